@@ -1,0 +1,49 @@
+//! Refusing work that cannot fit, before it starts.
+
+use anyhow::{Result, ensure};
+use sysinfo::System;
+
+/// Bytes that this process can still take: the least of free memory, its container's limit and `ulimit -v`.
+pub fn available() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let machine = Some(system.available_memory()).filter(|&bytes| bytes > 0);
+    [machine, container, address_space_left()].into_iter().flatten().min().unwrap_or(u64::MAX)
+}
+
+#[cfg(target_os = "linux")]
+fn address_space_left() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: both calls only report, the first into a valid struct.
+    let (_, page) = unsafe { (libc::getrlimit(libc::RLIMIT_AS, &mut limit), libc::sysconf(libc::_SC_PAGESIZE)) };
+    let pages: u64 = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').next()?.parse().ok()?;
+    Some(limit.rlim_cur.saturating_sub(pages * page as u64))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn address_space_left() -> Option<u64> {
+    None
+}
+
+/// Fails unless there is room for `floats` 4-byte numbers.
+pub fn require(floats: f64, what: &str, remedy: &str) -> Result<()> {
+    const NOT_WORTH_ASKING: f64 = 32e6;
+    let bytes = 4.0 * floats;
+    if bytes > NOT_WORTH_ASKING {
+        let free = available() as f64;
+        ensure!(bytes <= free, "{what} needs {:.1} GB of memory and {:.1} GB is free: {remedy}", bytes / 1e9, free / 1e9);
+    }
+    Ok(())
+}
+
+/// Makes glibc keep freed blocks. Otherwise each large temporary tensor of a full-batch step is
+/// mapped and zeroed afresh by the kernel, which costs more than the arithmetic on it.
+pub fn reuse_freed_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: these calls only set allocator parameters.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_MAX, 0);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
+    }
+}

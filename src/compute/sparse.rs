@@ -1,0 +1,143 @@
+//! A matrix in compressed sparse rows.
+
+use anyhow::{Result, ensure};
+use std::ops::Range;
+
+/// Entries keep the order in which they were given within each row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sparse {
+    starts: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f32>,
+    columns: usize,
+}
+
+/// Where each key's group starts once `keys` is sorted, and the total last.
+pub fn group_starts(keys: &[u32], groups: usize) -> Vec<usize> {
+    let mut starts = vec![0; groups + 1];
+    for &key in keys {
+        starts[key as usize + 1] += 1;
+    }
+    for group in 0..groups {
+        starts[group + 1] += starts[group];
+    }
+    starts
+}
+
+/// The positions of `keys` in stable sorted order, and [`group_starts`].
+pub fn group_positions(keys: &[u32], groups: usize) -> (Vec<u32>, Vec<usize>) {
+    let starts = group_starts(keys, groups);
+    let (mut next, mut positions) = (starts.clone(), vec![0; keys.len()]);
+    for (position, &key) in keys.iter().enumerate() {
+        positions[next[key as usize]] = position as u32;
+        next[key as usize] += 1;
+    }
+    (positions, starts)
+}
+
+impl Sparse {
+    /// A matrix with no rows yet.
+    pub fn new(columns: usize) -> Self {
+        Self { starts: vec![0], indices: Vec::new(), values: Vec::new(), columns }
+    }
+
+    pub fn from_rows<Row: IntoIterator<Item = (u32, f32)>>(columns: usize, rows: impl IntoIterator<Item = Row>) -> Self {
+        let mut matrix = Self::new(columns);
+        rows.into_iter().for_each(|row| matrix.push_row(row));
+        matrix
+    }
+
+    pub fn from_entries([rows, columns]: [usize; 2], row_of: &[u32], column_of: &[u32], values: &[f32]) -> Self {
+        let entries = row_of.iter().zip(column_of).zip(values).map(|((&row, &column), &value)| (row, column, value));
+        Self::scatter(group_starts(row_of, rows), columns, entries)
+    }
+
+    /// Checks parts that come from a file.
+    pub fn from_parts(starts: Vec<usize>, indices: Vec<u32>, values: Vec<f32>, columns: usize) -> Result<Self> {
+        let spans = starts.first() == Some(&0) && starts.is_sorted() && starts.last() == Some(&indices.len());
+        let inside = indices.iter().max().is_none_or(|&index| (index as usize) < columns);
+        ensure!(spans && inside && values.len() == indices.len(), "a sparse matrix is inconsistent");
+        Ok(Self { starts, indices, values, columns })
+    }
+
+    fn scatter(starts: Vec<usize>, columns: usize, entries: impl Iterator<Item = (u32, u32, f32)>) -> Self {
+        let count = starts[starts.len() - 1];
+        let (mut next, mut indices, mut values) = (starts.clone(), vec![0; count], vec![0.0; count]);
+        entries.for_each(|(row, column, value)| {
+            let at = &mut next[row as usize];
+            (indices[*at], values[*at]) = (column, value);
+            *at += 1;
+        });
+        Self { starts, indices, values, columns }
+    }
+
+    pub fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f32)>) {
+        for (index, value) in entries {
+            self.indices.push(index);
+            self.values.push(value);
+        }
+        self.starts.push(self.indices.len());
+    }
+
+    /// Rows of the result are sorted.
+    pub fn transpose(&self) -> Self {
+        let entries = (0..self.rows()).flat_map(|row| self.entries(row).map(move |(at, value)| (at, row as u32, value)));
+        Self::scatter(group_starts(&self.indices, self.columns), self.rows(), entries)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Stored entries.
+    pub fn count(&self) -> usize {
+        self.indices.len()
+    }
+
+    #[inline(always)]
+    pub fn span(&self, row: usize) -> Range<usize> {
+        self.starts[row]..self.starts[row + 1]
+    }
+
+    #[inline(always)]
+    pub fn indices(&self, row: usize) -> &[u32] {
+        &self.indices[self.span(row)]
+    }
+
+    #[inline(always)]
+    pub fn values(&self, row: usize) -> &[f32] {
+        &self.values[self.span(row)]
+    }
+
+    #[inline(always)]
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f32)> + Clone + '_ {
+        self.indices(row).iter().copied().zip(self.values(row).iter().copied())
+    }
+
+    pub fn parts(&self) -> (&[usize], &[u32], &[f32]) {
+        (&self.starts, &self.indices, &self.values)
+    }
+
+    pub fn longest_row(&self) -> usize {
+        (0..self.rows()).map(|row| self.span(row).len()).max().unwrap_or(0)
+    }
+}
+
+/// Cuts the groups that `starts` describes into `parts` ranges with about as many entries each.
+pub fn balanced_ranges(starts: &[usize], parts: usize) -> Vec<Range<usize>> {
+    let groups = starts.len() - 1;
+    let cut = |part: usize| match part {
+        _ if part == parts => groups,
+        _ => starts.partition_point(|&start| start < starts[groups] * part / parts),
+    };
+    (0..parts).map(|part| cut(part)..cut(part + 1)).collect()
+}
+
+/// Splits `slice` into consecutive pieces of the given lengths.
+pub fn pieces<T>(mut slice: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
+    lengths.into_iter().map(|length| slice.split_off_mut(..length).expect("the lengths fit the slice")).collect()
+}

@@ -1,0 +1,65 @@
+//! What a set of ratings looks like.
+
+use serde::{Deserialize, Serialize};
+
+/// More distinct values than this make a scale continuous.
+const MOST_STEPS: usize = 101;
+
+/// The range, steps and spread of some ratings, in the file's own units.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Scale {
+    /// The lowest rating.
+    pub low: f32,
+    /// The highest rating.
+    pub high: f32,
+    /// The mean rating.
+    pub mean: f64,
+    /// The standard deviation.
+    pub deviation: f64,
+    /// The distinct values in order, or none on a continuous scale.
+    pub steps: Vec<f32>,
+}
+
+impl Scale {
+    pub(crate) fn of(ratings: &[f32]) -> Self {
+        let Some(&first) = ratings.first() else { return Self::default() };
+        let (mut low, mut high, mut sum, mut squares) = (first, first, 0.0, 0.0);
+        let (mut steps, mut recent) = (Vec::new(), [f32::NAN; 256]);
+        for &rating in ratings {
+            let shifted = f64::from(rating) - f64::from(first);
+            (sum, squares) = (sum + shifted, squares + shifted * shifted);
+            // A small cache of values already met keeps the search off the common path.
+            let slot = &mut recent[(rating.to_bits().wrapping_mul(0x9e37_79b9) >> 24) as usize];
+            if *slot != rating {
+                (*slot, low, high) = (rating, low.min(rating), high.max(rating));
+                if steps.len() <= MOST_STEPS && !steps.contains(&rating) {
+                    steps.push(rating);
+                }
+            }
+        }
+        steps.sort_by(f32::total_cmp);
+        if steps.len() > MOST_STEPS {
+            steps.clear();
+        }
+        let (shift, square) = (sum / ratings.len() as f64, squares / ratings.len() as f64);
+        Self { low, high, mean: f64::from(first) + shift, deviation: (square - shift * shift).max(0.0).sqrt(), steps }
+    }
+
+    /// The nearest value inside the scale.
+    pub fn clip(&self, rating: f32) -> f32 {
+        rating.max(self.low).min(self.high)
+    }
+
+    /// The nearest step of the scale.
+    pub fn round(&self, rating: f32) -> f32 {
+        let passed = self.steps.windows(2).filter(|pair| rating >= 0.5 * (pair[0] + pair[1])).count();
+        self.steps.get(passed).copied().unwrap_or_else(|| self.clip(rating))
+    }
+
+    /// The lowest rating above 70% of the top: 4 of 5, 8 of 10.
+    pub(crate) fn liked(&self) -> f32 {
+        let bar = if self.high > 0.0 { 0.7 * self.high } else { self.low + 0.7 * (self.high - self.low) };
+        let bar = (bar + 1e-6 * bar.abs()).min(self.high);
+        self.steps.iter().copied().find(|&step| step >= bar).unwrap_or(bar)
+    }
+}

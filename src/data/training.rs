@@ -1,0 +1,76 @@
+//! What a model may learn from.
+
+use super::{
+    rows::{Rows, index_bound},
+    scale::Scale,
+};
+use crate::compute::sparse::Sparse;
+use serde::{Deserialize, Serialize};
+use std::sync::OnceLock;
+
+/// What a model is asked to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Task {
+    /// Predict the rating that a user would give.
+    Rating,
+    /// Find the items that a user will like.
+    Ranking,
+}
+
+impl std::fmt::Display for Task {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(if *self == Task::Rating { "rating" } else { "ranking" })
+    }
+}
+
+/// All that a model's default settings may depend on.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub users: usize,
+    pub items: usize,
+    pub rows: usize,
+    pub mean: f64,
+    pub deviation: f64,
+}
+
+/// Training rows, with users and items numbered from 0.
+pub struct Training {
+    pub rows: Rows,
+    pub users: usize,
+    pub items: usize,
+    pub scale: Scale,
+    /// A row for every item of the catalogue, the unrated ones last.
+    pub genres: Sparse,
+    by_user: OnceLock<Sparse>,
+    by_item: OnceLock<Sparse>,
+}
+
+impl Training {
+    pub fn new(rows: Rows, genres: Sparse) -> Self {
+        let (users, items, scale) = (index_bound(rows.users()), index_bound(rows.items()), Scale::of(rows.ratings()));
+        Self { rows, users, items, scale, genres, by_user: OnceLock::new(), by_item: OnceLock::new() }
+    }
+
+    /// The other users' rows. Items keep their indices, so some may now have no rows.
+    pub fn without_users(&self, users: &[u32]) -> Self {
+        let mut is_kept = vec![true; self.users];
+        users.iter().for_each(|&user| is_kept[user as usize] = false);
+        let kept_before = |count: &mut u32, &is_kept: &bool| Some(std::mem::replace(count, *count + u32::from(is_kept)));
+        let (new_users, user_of): (Vec<u32>, _) = (is_kept.iter().scan(0, kept_before).collect(), self.rows.users());
+        let rows = self.rows.filter(|row| is_kept[user_of[row] as usize]).renumber(&new_users, &Vec::from_iter(0..self.items as u32));
+        Self { items: self.items, ..Self::new(rows, self.genres.clone()) }
+    }
+
+    pub fn size(&self) -> Size {
+        Size { users: self.users, items: self.items, rows: self.rows.len(), mean: self.scale.mean, deviation: self.scale.deviation }
+    }
+
+    pub fn by_user(&self) -> &Sparse {
+        self.by_user.get_or_init(|| self.rows.by_user([self.users, self.items]))
+    }
+
+    pub fn by_item(&self) -> &Sparse {
+        self.by_item.get_or_init(|| self.by_user().transpose())
+    }
+}
