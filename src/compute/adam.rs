@@ -16,7 +16,11 @@ const FLOOR: f32 = 1e-30;
 const CHUNK: usize = 1 << 14;
 
 /// libtorch's Adam over `parameters`, with decoupled weight decay.
-pub fn libtorch_adam<'a>(parameters: impl IntoIterator<Item = &'a Tensor>, rate: f64, decay: f64) -> Result<COptimizer> {
+pub fn libtorch_adam<'a>(
+    parameters: impl IntoIterator<Item = &'a Tensor>,
+    rate: f64,
+    decay: f64,
+) -> Result<COptimizer> {
     let mut adam = match decay {
         0.0 => COptimizer::adam(rate, BETA1, BETA2, 0.0, EPSILON, false)?,
         _ => COptimizer::adamw(rate, BETA1, BETA2, decay, EPSILON, false)?,
@@ -61,7 +65,14 @@ impl Moments {
         self.step_chunks(values, CHUNK, rate, 0.0, |chunk| &gradient[chunk * CHUNK..]);
     }
 
-    fn step_chunks<'a>(&mut self, values: &mut [f32], chunk: usize, rate: f64, decay: f64, gradient: impl Fn(usize) -> &'a [f32] + Sync) {
+    fn step_chunks<'a>(
+        &mut self,
+        values: &mut [f32],
+        chunk: usize,
+        rate: f64,
+        decay: f64,
+        gradient: impl Fn(usize) -> &'a [f32] + Sync,
+    ) {
         self.steps += 1;
         let root = (1.0 - BETA2.powi(self.steps)).sqrt();
         let size = rate * root / (1.0 - BETA1.powi(self.steps));
@@ -119,7 +130,9 @@ impl Adam {
             Backend::Libtorch(adam) => {
                 let mut whole = self.parameter.grad();
                 match rows {
-                    Some(rows) => drop(whole.zero_().index_copy_(0, &tensor::indices(rows, gradient.device()), gradient)),
+                    Some(rows) => {
+                        drop(whole.zero_().index_copy_(0, &tensor::indices(rows, gradient.device()), gradient))
+                    }
                     None => whole.copy_(gradient),
                 }
                 adam.set_learning_rate(rate)?;

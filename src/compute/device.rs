@@ -28,6 +28,7 @@ pub fn choose_device(name: &str) -> Result<Device> {
     Ok(Device::Cuda(index))
 }
 
+/// `cpu` or `cuda:N`.
 pub fn device_name(device: Device) -> String {
     match device {
         Device::Cuda(index) => format!("cuda:{index}"),

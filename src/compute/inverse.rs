@@ -27,14 +27,30 @@ fn invert_with_faer(matrix: &mut [f32], size: usize) -> Result<()> {
     let threads = Par::rayon(0);
     let mut lower = MatMut::from_column_major_slice_mut(matrix, size, size);
     let mut scratch = MemBuffer::new(factor::cholesky_in_place_scratch::<f32>(size, threads, Default::default()));
-    factor::cholesky_in_place(lower.rb_mut(), Default::default(), threads, MemStack::new(&mut scratch), Default::default())
-        .ok()
-        .context("the matrix is not positive definite")?;
+    factor::cholesky_in_place(
+        lower.rb_mut(),
+        Default::default(),
+        threads,
+        MemStack::new(&mut scratch),
+        Default::default(),
+    )
+    .ok()
+    .context("the matrix is not positive definite")?;
     let mut spare = vec![0.0; size * size];
     let mut inverted = MatMut::from_column_major_slice_mut(&mut spare, size, size);
     triangular_inverse::invert_lower_triangular(inverted.rb_mut(), lower.rb(), threads);
     let inverted = inverted.rb();
-    triangular::matmul(lower, TriangularLower, Accum::Replace, inverted.transpose(), TriangularUpper, inverted, TriangularLower, 1.0, threads);
+    triangular::matmul(
+        lower,
+        TriangularLower,
+        Accum::Replace,
+        inverted.transpose(),
+        TriangularUpper,
+        inverted,
+        TriangularLower,
+        1.0,
+        threads,
+    );
     Ok(())
 }
 

@@ -32,7 +32,12 @@ pub fn require(floats: f64, what: &str, remedy: &str) -> Result<()> {
     let bytes = 4.0 * floats;
     if bytes > NOT_WORTH_ASKING {
         let free = available() as f64;
-        ensure!(bytes <= free, "{what} needs {:.1} GB of memory and {:.1} GB is free: {remedy}", bytes / 1e9, free / 1e9);
+        ensure!(
+            bytes <= free,
+            "{what} needs {:.1} GB of memory and {:.1} GB is free: {remedy}",
+            bytes / 1e9,
+            free / 1e9
+        );
     }
     Ok(())
 }

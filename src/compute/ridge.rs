@@ -1,9 +1,6 @@
 //! Small ridge regressions of one vector on the rows of a table, solved or sampled by Cholesky.
 
-use super::{
-    simd::*,
-    table::Table,
-};
+use super::{simd::*, table::Table};
 
 /// Observations gathered at a time, so that they stay in the first-level cache.
 const CHUNK: usize = 96;

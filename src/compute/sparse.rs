@@ -41,7 +41,10 @@ impl Sparse {
         Self { starts: vec![0], indices: Vec::new(), values: Vec::new(), columns }
     }
 
-    pub fn from_rows<Row: IntoIterator<Item = (u32, f32)>>(columns: usize, rows: impl IntoIterator<Item = Row>) -> Self {
+    pub fn from_rows<Row: IntoIterator<Item = (u32, f32)>>(
+        columns: usize,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Self {
         let mut matrix = Self::new(columns);
         rows.into_iter().for_each(|row| matrix.push_row(row));
         matrix
@@ -81,7 +84,8 @@ impl Sparse {
 
     /// Rows of the result are sorted.
     pub fn transpose(&self) -> Self {
-        let entries = (0..self.rows()).flat_map(|row| self.entries(row).map(move |(at, value)| (at, row as u32, value)));
+        let entries =
+            (0..self.rows()).flat_map(|row| self.entries(row).map(move |(at, value)| (at, row as u32, value)));
         Self::scatter(group_starts(&self.indices, self.columns), self.rows(), entries)
     }
 

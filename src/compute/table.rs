@@ -108,7 +108,8 @@ impl Table {
     }
 
     pub fn view(&self) -> MatRef<'_, f32> {
-        MatRef::from_row_major_slice(self.lanes().as_flattened(), self.rows(), self.width * WIDTH).subcols(0, self.columns)
+        MatRef::from_row_major_slice(self.lanes().as_flattened(), self.rows(), self.width * WIDTH)
+            .subcols(0, self.columns)
     }
 
     pub fn view_mut(&mut self) -> MatMut<'_, f32> {

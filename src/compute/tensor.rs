@@ -117,6 +117,17 @@ impl Bags {
     pub fn times(&self, dense: &Tensor) -> Tensor {
         const SUM: i64 = 0;
         let dense = dense.detach().contiguous();
-        Tensor::internal_embedding_bag_forward_only(&dense, &self.indices, &self.starts, false, SUM, false, Some(&self.values), true, -1).0
+        Tensor::internal_embedding_bag_forward_only(
+            &dense,
+            &self.indices,
+            &self.starts,
+            false,
+            SUM,
+            false,
+            Some(&self.values),
+            true,
+            -1,
+        )
+        .0
     }
 }

@@ -65,7 +65,10 @@ impl Catalogue {
 
     pub(crate) fn select(&self, order: &[u32]) -> Self {
         let described = if self.details.is_empty() { &[] } else { order };
-        Self { ids: self.ids.select(order), details: described.iter().map(|&item| self.details(item).clone()).collect() }
+        Self {
+            ids: self.ids.select(order),
+            details: described.iter().map(|&item| self.details(item).clone()).collect(),
+        }
     }
 
     /// Items by genres, with a 1 for each of an item's genres.
@@ -95,7 +98,8 @@ impl Catalogue {
         let genres = outline.find(columns::GENRES).or(by_position(2));
         let item = outline.find(columns::ITEM).or(outline.find("id")).or(by_position(0)).or(title);
         let item = item.filter(|_| title.or(genres).is_some());
-        let item = item.with_context(|| format!("{} needs an item column, and a title or genres column", sheet.name))?;
+        let item =
+            item.with_context(|| format!("{} needs an item column, and a title or genres column", sheet.name))?;
         let (rated, mut matched) = (self.ids.len(), 0);
         let mut wanted = [None; 22];
         wanted[..4].copy_from_slice(&[Some(item), title, genres.filter(|_| !is_ml_100k), outline.find("type")]);
@@ -104,14 +108,26 @@ impl Catalogue {
         }
         sheet.rows(wanted, ShortRows::Pad, |[id, title, genres, kind, flags @ ..]| {
             ensure!(!id.is_empty(), "the item is empty");
-            let flagged = ML_100K_GENRES.split_whitespace().zip(flags).filter(|(_, flag)| *flag == "1").map(|(name, _)| name);
-            let listed = genres.split(['|', ',', ';']).map(str::trim).filter(|genre| !["", "(no genres listed)"].contains(genre));
+            let flagged =
+                ML_100K_GENRES.split_whitespace().zip(flags).filter(|(_, flag)| *flag == "1").map(|(name, _)| name);
+            let listed = genres
+                .split(['|', ',', ';'])
+                .map(str::trim)
+                .filter(|genre| !["", "(no genres listed)"].contains(genre));
             let genres = flagged.chain(listed).collect::<Ids>().names().map(str::to_owned).collect();
             matched += usize::from(self.ids.index(id).is_some_and(|item| (item as usize) < rated));
-            self.describe(id, Details { title: html_escape::decode_html_entities(title).into(), genres, kind: kind.into() });
+            self.describe(
+                id,
+                Details { title: html_escape::decode_html_entities(title).into(), genres, kind: kind.into() },
+            );
             Ok(())
         })?;
         ensure!(matched > 0, "{} describes none of the rated items: its ids must be those of the ratings", sheet.name);
-        Ok(format!("{}: details for {} of {rated} items, and {} more that nobody rated", sheet.name, matched.min(rated), self.ids.len() - rated))
+        Ok(format!(
+            "{}: details for {} of {rated} items, and {} more that nobody rated",
+            sheet.name,
+            matched.min(rated),
+            self.ids.len() - rated
+        ))
     }
 }

@@ -53,7 +53,8 @@ pub fn find(names: &[String], usual: &str) -> Option<usize> {
 pub fn known_names(names: &[String], options: &ReadOptions) -> usize {
     let chosen = [&options.user_column, &options.item_column, &options.rating_column, &options.time_column];
     let given = chosen.into_iter().flatten().filter(|name| name.parse::<usize>().is_err() && names.contains(name));
-    [USER, ITEM, TITLE, RATING, TIME, GENRES, PLAYS].iter().filter(|usual| find(names, usual).is_some()).count() + given.count()
+    [USER, ITEM, TITLE, RATING, TIME, GENRES, PLAYS].iter().filter(|usual| find(names, usual).is_some()).count()
+        + given.count()
 }
 
 /// The names of a table's columns, if it has a header, and its first rows.
@@ -95,7 +96,9 @@ impl Outline {
     }
 
     fn holds_times(&self, column: usize) -> bool {
-        self.mostly(column, |cell| values::number(cell).map_or_else(|| values::time(cell).is_some(), |number| number > 1e7))
+        self.mostly(column, |cell| {
+            values::number(cell).map_or_else(|| values::time(cell).is_some(), |number| number > 1e7)
+        })
     }
 
     /// The column that an option names, or else the one with a usual name.
@@ -104,7 +107,11 @@ impl Outline {
             let found = self.find(usual);
             if let (Some(names), Some(column)) = (&self.names, found) {
                 let twins = names.iter().filter(|name| simplify(name) == simplify(&names[column])).count();
-                ensure!(twins == 1, "{twins} columns are called {}: choose one by its position, as in --rating-column 3", self.label(column));
+                ensure!(
+                    twins == 1,
+                    "{twins} columns are called {}: choose one by its position, as in --rating-column 3",
+                    self.label(column)
+                );
             }
             return Ok(found);
         };
@@ -113,17 +120,25 @@ impl Outline {
         }
         let named = self.names.iter().flatten().position(|name| name.to_lowercase() == chosen.to_lowercase());
         let numbered = || chosen.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < self.width);
-        named.or_else(numbered).map(Some).with_context(|| format!("there is no column `{chosen}`; the columns are {}", self.listing()))
+        named
+            .or_else(numbered)
+            .map(Some)
+            .with_context(|| format!("there is no column `{chosen}`; the columns are {}", self.listing()))
     }
 
     /// The user and item columns.
     pub fn pair(&self, options: &ReadOptions) -> Result<(usize, usize)> {
-        ensure!(self.width > 1, "it has one column, and a user and an item are needed; --separator names what is between fields");
+        ensure!(
+            self.width > 1,
+            "it has one column, and a user and an item are needed; --separator names what is between fields"
+        );
         let by_position = |column| self.names.is_none().then_some(column);
-        let missing = |role| format!("there is no {role} column among {}: name it with --{role}-column", self.listing());
+        let missing =
+            |role| format!("there is no {role} column among {}: name it with --{role}-column", self.listing());
         let user = self.choose(&options.user_column, USER)?.or(by_position(0)).with_context(|| missing("user"))?;
         let titled = self.find(TITLE).filter(|&column| column != user);
-        let item = self.choose(&options.item_column, ITEM)?.or(titled).or(by_position(1)).with_context(|| missing("item"))?;
+        let item =
+            self.choose(&options.item_column, ITEM)?.or(titled).or(by_position(1)).with_context(|| missing("item"))?;
         ensure!(user != item, "{} cannot be both user and item: set --user-column and --item-column", self.label(user));
         Ok((user, item))
     }
@@ -136,7 +151,8 @@ impl Outline {
         }
         let mut spare = (0..self.width).filter(|&column| !taken.contains(&Some(column)) && !self.holds_times(column));
         let Some(names) = &self.names else { return Ok(spare.find(|&column| self.cells(column).next().is_some())) };
-        let is_label = |name: String| name.is_empty() || name.ends_with("id") || ["index", "year", "unnamed0"].contains(&&*name);
+        let is_label =
+            |name: String| name.is_empty() || name.ends_with("id") || ["index", "year", "unnamed0"].contains(&&*name);
         let may_be_ratings = |&column: &usize| {
             !is_label(simplify(&names[column])) && self.mostly(column, |cell| values::number(cell).is_some())
         };

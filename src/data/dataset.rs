@@ -81,8 +81,18 @@ impl Dataset {
     pub(super) fn from_sheet(sheet: Sheet, options: &ReadOptions) -> Result<Self> {
         let mut data = Self { name: sheet.name.clone(), ..Self::default() };
         let reading = ratings::read(sheet, options, &mut data.users, &mut data.items.ids)?;
-        ensure!(!reading.rows.is_empty(), "{} has no ratings: it is empty below its header, or every rating is blank", data.name);
-        Ok(Self { rows: reading.rows, unrated: reading.unrated, has_ratings: reading.has_ratings, notes: reading.notes, ..data })
+        ensure!(
+            !reading.rows.is_empty(),
+            "{} has no ratings: it is empty below its header, or every rating is blank",
+            data.name
+        );
+        Ok(Self {
+            rows: reading.rows,
+            unrated: reading.unrated,
+            has_ratings: reading.has_ratings,
+            notes: reading.notes,
+            ..data
+        })
     }
 
     /// The same ids and titles with a selection of the rows, as a study's filters make.
@@ -128,7 +138,8 @@ impl Dataset {
 
     /// How many users and items have a rating.
     pub fn active(&self) -> [usize; 2] {
-        [self.rows.users(), self.rows.items()].map(|indices| counts(indices, 0).iter().filter(|&&count| count > 0).count())
+        [self.rows.users(), self.rows.items()]
+            .map(|indices| counts(indices, 0).iter().filter(|&&count| count > 0).count())
     }
 
     /// What was understood, skipped and merged, a line each.
@@ -148,7 +159,12 @@ impl Dataset {
         let preset = self.preset.iter().flat_map(Parts::files).map(|(_, rows)| rows);
         for rows in [&self.rows, &self.unrated].into_iter().chain(preset) {
             let times = bytemuck::cast_slice(rows.times().unwrap_or_default());
-            for bytes in [bytemuck::cast_slice(rows.users()), bytemuck::cast_slice(rows.items()), bytemuck::cast_slice(rows.ratings()), times] {
+            for bytes in [
+                bytemuck::cast_slice(rows.users()),
+                bytemuck::cast_slice(rows.items()),
+                bytemuck::cast_slice(rows.ratings()),
+                times,
+            ] {
                 digest.update(crc32c::crc32c(bytes).to_le_bytes());
             }
         }

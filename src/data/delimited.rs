@@ -104,7 +104,9 @@ impl<'a> Records<'a> {
         let Some(inside) = self.rest().strip_prefix('"') else { return Ok(None) };
         let mut end = 0;
         loop {
-            let Some(quote) = inside[end..].find('"') else { bail!("line {} opens a quote that never closes", self.line) };
+            let Some(quote) = inside[end..].find('"') else {
+                bail!("line {} opens a quote that never closes", self.line)
+            };
             end += quote;
             if !inside[end..].starts_with("\"\"") {
                 break;
@@ -135,7 +137,8 @@ pub fn sample<'a>(text: &'a str, separator: &'a str) -> Vec<Record<'a>> {
 /// The commonest number of fields, and the share of records that have it.
 pub fn usual_width(records: &[Record]) -> (usize, f64) {
     let widths = || records.iter().map(|record| record.fields.len());
-    let (count, width) = widths().map(|width| (widths().filter(|&other| other == width).count(), width)).max().unwrap_or_default();
+    let (count, width) =
+        widths().map(|width| (widths().filter(|&other| other == width).count(), width)).max().unwrap_or_default();
     (width, count as f64 / records.len().max(1) as f64)
 }
 
@@ -146,10 +149,12 @@ pub fn find_separator(text: &str, header_names: impl Fn(&Record) -> usize) -> &'
         let (width, share) = usual_width(&records);
         let names = records.iter().map(&header_names).max().unwrap_or(0);
         // Spaces are common inside fields, and commas inside numbers, so each needs more evidence.
-        let has_numbers = |record: &Record| record.fields.iter().skip(2).any(|field| super::values::number(field).is_some());
+        let has_numbers =
+            |record: &Record| record.fields.iter().skip(2).any(|field| super::values::number(field).is_some());
         let spaced_table = width > 2 && records.iter().filter(|record| has_numbers(record)).count() * 2 > records.len();
         let is_table = width > 1 && share > 0.5;
-        let strength = if separator == " " { if spaced_table { 2 } else { 0 } } else { width.min(3) - usize::from(width == 2) };
+        let strength =
+            if separator == " " { if spaced_table { 2 } else { 0 } } else { width.min(3) - usize::from(width == 2) };
         let named = if names > 1 && (separator != " " || is_table) { names } else { 0 };
         (named, is_table, if is_table { strength } else { 0 })
     };

@@ -19,19 +19,23 @@ pub fn generate() -> Dataset {
         let marked = traits.iter().zip(GENRES).filter(|(value, _)| value.abs() > 0.4);
         let genres = marked.map(|(&value, ends)| ends[usize::from(value < 0.0)].to_owned()).collect();
         let kind = if item % 10 == 9 { "Movie" } else { "TV" }.into();
-        data.items.describe(&(item + 1).to_string(), Details { title: format!("Synthetic show {}", item + 1), genres, kind });
+        data.items
+            .describe(&(item + 1).to_string(), Details { title: format!("Synthetic show {}", item + 1), genres, kind });
     }
     let (mut users, mut items, mut ratings) = (Vec::new(), Vec::new(), Vec::new());
     for user in 0..USERS {
         let index = data.users.intern(&(user + 1).to_string());
-        let (taste, generosity, activity) = (gaussians(random, GENRES.len(), 0.5), 0.7 * gaussian(random), 0.5 * gaussian(random));
+        let (taste, generosity, activity) =
+            (gaussians(random, GENRES.len(), 0.5), 0.7 * gaussian(random), 0.5 * gaussian(random));
         for (item, traits) in traits.iter().enumerate() {
             let affinity: f32 = taste.iter().zip(traits).map(|(taste, value)| taste * value).sum();
             let odds = (activity + 1.2 * affinity).exp() * 14.0 / (item as f32 + 12.0);
             if random.random::<f32>() < odds / (1.0 + odds) {
                 users.push(index);
                 items.push(item as u32);
-                ratings.push((6.9 + generosity + quality[item] + affinity + 0.8 * gaussian(random)).round().clamp(1.0, 10.0));
+                ratings.push(
+                    (6.9 + generosity + quality[item] + affinity + 0.8 * gaussian(random)).round().clamp(1.0, 10.0),
+                );
             }
         }
     }

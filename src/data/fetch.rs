@@ -26,7 +26,8 @@ pub struct PublicSet {
     rows: Option<usize>,
 }
 
-const MOVIELENS: &str = "MovieLens, by GroupLens (Harper and Konstan 2015). Its README has the terms; do not redistribute it.";
+const MOVIELENS: &str =
+    "MovieLens, by GroupLens (Harper and Konstan 2015). Its README has the terms; do not redistribute it.";
 
 const fn movielens(name: &'static str, address: &'static str, md5: Option<&'static str>) -> PublicSet {
     PublicSet { name, address, terms: MOVIELENS, md5, rows: None }
@@ -34,9 +35,21 @@ const fn movielens(name: &'static str, address: &'static str, md5: Option<&'stat
 
 /// Every set that `fetch` knows.
 pub const PUBLIC_SETS: [PublicSet; 5] = [
-    movielens("ml-100k", "https://files.grouplens.org/datasets/movielens/ml-100k.zip", Some("0e33842e24a9c977be4e0107933c0723")),
-    movielens("ml-1m", "https://files.grouplens.org/datasets/movielens/ml-1m.zip", Some("c4d9eecfca2ab87c1945afe126590906")),
-    movielens("ml-20m", "https://files.grouplens.org/datasets/movielens/ml-20m.zip", Some("cd245b17a1ae2cc31bb14903e1204af3")),
+    movielens(
+        "ml-100k",
+        "https://files.grouplens.org/datasets/movielens/ml-100k.zip",
+        Some("0e33842e24a9c977be4e0107933c0723"),
+    ),
+    movielens(
+        "ml-1m",
+        "https://files.grouplens.org/datasets/movielens/ml-1m.zip",
+        Some("c4d9eecfca2ab87c1945afe126590906"),
+    ),
+    movielens(
+        "ml-20m",
+        "https://files.grouplens.org/datasets/movielens/ml-20m.zip",
+        Some("cd245b17a1ae2cc31bb14903e1204af3"),
+    ),
     movielens("ml-latest-small", "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip", None),
     PublicSet {
         name: "anime",
@@ -58,7 +71,9 @@ pub struct FetchOptions {
 /// `TCHREC_CACHE`, or else `tchrec/data` in the user's cache folder.
 pub fn cache_folder() -> Result<PathBuf> {
     let chosen = std::env::var_os("TCHREC_CACHE").map(PathBuf::from);
-    chosen.or_else(|| Some(dirs::cache_dir()?.join("tchrec").join("data"))).context("there is no cache folder: set TCHREC_CACHE")
+    chosen
+        .or_else(|| Some(dirs::cache_dir()?.join("tchrec").join("data")))
+        .context("there is no cache folder: set TCHREC_CACHE")
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
@@ -69,7 +84,10 @@ impl PublicSet {
     /// The set of this name.
     pub fn named(name: &str) -> Result<&'static Self> {
         let known = || PUBLIC_SETS.each_ref().map(|set| set.name).join(", ");
-        PUBLIC_SETS.iter().find(|set| set.name == name).with_context(|| format!("unknown data set `{name}`; the sets are {}", known()))
+        PUBLIC_SETS
+            .iter()
+            .find(|set| set.name == name)
+            .with_context(|| format!("unknown data set `{name}`; the sets are {}", known()))
     }
 
     /// The archive is read in place, so no entry's name ever becomes a path on disk.
@@ -80,7 +98,11 @@ impl PublicSet {
     /// The cached archive, or an error that says how to get it.
     pub fn fetched(&self) -> Result<PathBuf> {
         let path = self.path()?;
-        ensure!(path.exists(), "{0} has not been downloaded: run `tchrec fetch {0}`, or give the path of your own copy", self.name);
+        ensure!(
+            path.exists(),
+            "{0} has not been downloaded: run `tchrec fetch {0}`, or give the path of your own copy",
+            self.name
+        );
         Ok(path)
     }
 
@@ -89,14 +111,27 @@ impl PublicSet {
     pub fn fetch(&self, options: &FetchOptions, progress: impl FnMut(u64, Option<u64>)) -> Result<PathBuf> {
         let path = self.path()?;
         self.download(options, progress).and_then(|file| Ok(file.persist(&path)?)).with_context(|| {
-            format!("could not fetch {}. To get it by hand, download {} and save it as {}", self.name, self.address, path.display())
+            format!(
+                "could not fetch {}. To get it by hand, download {} and save it as {}",
+                self.name,
+                self.address,
+                path.display()
+            )
         })?;
         Ok(path)
     }
 
-    fn download(&self, options: &FetchOptions, mut progress: impl FnMut(u64, Option<u64>)) -> Result<tempfile::NamedTempFile> {
+    fn download(
+        &self,
+        options: &FetchOptions,
+        mut progress: impl FnMut(u64, Option<u64>),
+    ) -> Result<tempfile::NamedTempFile> {
         let wait = Some(options.timeout);
-        let config = ureq::Agent::config_builder().timeout_resolve(wait).timeout_connect(wait).timeout_per_read(wait).timeout_per_write(wait);
+        let config = ureq::Agent::config_builder()
+            .timeout_resolve(wait)
+            .timeout_connect(wait)
+            .timeout_per_read(wait)
+            .timeout_per_write(wait);
         let response = config.build().new_agent().get(options.address.as_deref().unwrap_or(self.address)).call()?;
         let total = response.body().content_length();
         ensure!(total.unwrap_or(0) <= MOST_BYTES, "the download is larger than the limit of 2 GiB");
@@ -113,7 +148,11 @@ impl PublicSet {
         }
         file.as_file().sync_all()?;
         let found = hex(&digest.finalize());
-        ensure!(self.md5.is_none_or(|md5| md5 == found), "the MD5 checksum is {found}, not {}", self.md5.unwrap_or_default());
+        ensure!(
+            self.md5.is_none_or(|md5| md5 == found),
+            "the MD5 checksum is {found}, not {}",
+            self.md5.unwrap_or_default()
+        );
         if self.md5.is_none() {
             self.check_contents(file.reopen()?)?;
             Dataset::open(file.path())?;
@@ -136,7 +175,11 @@ impl PublicSet {
             }
         }
         let rows = rows.saturating_sub(1);
-        ensure!(self.rows.is_none_or(|expected| expected == rows), "rating.csv has {rows} rows, not {}", self.rows.unwrap_or(0));
+        ensure!(
+            self.rows.is_none_or(|expected| expected == rows),
+            "rating.csv has {rows} rows, not {}",
+            self.rows.unwrap_or(0)
+        );
         Ok(())
     }
 }

@@ -52,6 +52,11 @@ impl History {
         Self::of(items.into_iter().map(|(item, rating)| entry(&item.to_string(), Key::Either, Some(rating))).collect())
     }
 
+    /// The ids or titles on the list.
+    pub fn items(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.item.as_str())
+    }
+
     fn of(entries: Vec<Entry>) -> Self {
         Self { person: ANONYMOUS.into(), entries }
     }
@@ -74,7 +79,11 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, finder: &Finder) -> Resul
             vec![from_myanimelist(&text).with_context(|| name.clone())?]
         } else {
             let sheet = Sheet::from_text(name.clone(), text.clone(), options)?;
-            if is_table(&sheet, options, finder) { from_table(&sheet, options)? } else { vec![from_lines(&text, finder).with_context(|| name.clone())?] }
+            if is_table(&sheet, options, finder) {
+                from_table(&sheet, options)?
+            } else {
+                vec![from_lines(&text, finder).with_context(|| name.clone())?]
+            }
         }
     };
     ensure!(histories.iter().any(|history| !history.entries.is_empty()), "{name} lists no items");
@@ -87,10 +96,14 @@ fn is_table(sheet: &Sheet, options: &ReadOptions, finder: &Finder) -> bool {
         return true;
     }
     match outline.names {
-        Some(_) => outline.width > 1 && (outline.find(columns::ITEM).or(outline.find(columns::TITLE)).or(outline.find("id")).is_some()),
+        Some(_) => {
+            outline.width > 1
+                && (outline.find(columns::ITEM).or(outline.find(columns::TITLE)).or(outline.find("id")).is_some())
+        }
         // Headerless rows of user, item and rating.
         None => {
-            let is_row = |row: &&Vec<String>| row.len() > 2 && values::number(&row[2]).is_some() && finder.knows(&row[1]);
+            let is_row =
+                |row: &&Vec<String>| row.len() > 2 && values::number(&row[2]).is_some() && finder.knows(&row[1]);
             2 * outline.sample.iter().filter(is_row).count() > outline.sample.len()
         }
     }
@@ -107,7 +120,10 @@ fn from_table(sheet: &Sheet, options: &ReadOptions) -> Result<Vec<History>> {
         anyhow::Ok([user, item, title, outline.rating(options, &[user, item, title])?, outline.find("mystatus status")])
     };
     let wanted = find_columns().with_context(|| sheet.name.clone())?;
-    let marks_unrated = |score: &f32| (*score == -1.0 && outline.find("anime").is_some()) || (*score == 0.0 && outline.find("myscore myrating").is_some());
+    let marks_unrated = |score: &f32| {
+        (*score == -1.0 && outline.find("anime").is_some())
+            || (*score == 0.0 && outline.find("myscore myrating").is_some())
+    };
     let (mut people, mut histories) = (Ids::default(), Vec::<History>::new());
     sheet.rows(wanted, ShortRows::Pad, |[user, item, title, score, status]| {
         ensure!(wanted[0].is_none() || !user.is_empty(), "the user is empty");
@@ -118,7 +134,9 @@ fn from_table(sheet: &Sheet, options: &ReadOptions) -> Result<Vec<History>> {
             histories.push(History { person: person.into(), entries: Vec::new() });
         }
         let (item, key) = if item.is_empty() { (title, Key::Title) } else { (item, Key::Either) };
-        histories[index].entries.extend(with_status(entry(item, key, rating(score)?.filter(|score| !marks_unrated(score))), status));
+        histories[index]
+            .entries
+            .extend(with_status(entry(item, key, rating(score)?.filter(|score| !marks_unrated(score))), status));
         Ok(())
     })?;
     Ok(histories)
@@ -126,7 +144,8 @@ fn from_table(sheet: &Sheet, options: &ReadOptions) -> Result<Vec<History>> {
 
 /// A title that is only planned has not been seen.
 fn with_status(entry: Entry, status: &str) -> Option<Entry> {
-    (!status.eq_ignore_ascii_case("plan to watch")).then_some(Entry { dropped: status.eq_ignore_ascii_case("dropped"), ..entry })
+    (!status.eq_ignore_ascii_case("plan to watch"))
+        .then_some(Entry { dropped: status.eq_ignore_ascii_case("dropped"), ..entry })
 }
 
 /// A line is an item, or an item and then a rating. Titles need no quotes.
@@ -134,18 +153,29 @@ fn from_lines(text: &str, finder: &Finder) -> Result<History> {
     const SEPARATORS: [&str; 6] = ["\t", ";", "|", "::", ",", " "];
     let unquote = |text: &str| {
         let text = text.trim();
-        text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).map_or(text.into(), |inside| inside.replace("\"\"", "\""))
+        text.strip_prefix('"')
+            .and_then(|text| text.strip_suffix('"'))
+            .map_or(text.into(), |inside| inside.replace("\"\"", "\""))
     };
     let mut entries = Vec::new();
-    for (number, line) in text.split(['\n', '\r']).map(|line| line.trim().trim_end_matches([',', ';'])).filter(|line| !line.is_empty()).enumerate() {
+    for (number, line) in text
+        .split(['\n', '\r'])
+        .map(|line| line.trim().trim_end_matches([',', ';']))
+        .filter(|line| !line.is_empty())
+        .enumerate()
+    {
         let whole = unquote(line);
-        let is_header = number == 0 && !finder.knows(&whole) && columns::known_names(std::slice::from_ref(&whole), &ReadOptions::default()) > 0;
+        let is_header = number == 0
+            && !finder.knows(&whole)
+            && columns::known_names(std::slice::from_ref(&whole), &ReadOptions::default()) > 0;
         if is_header || (line.starts_with('#') && !finder.knows(&whole)) {
             continue;
         }
         // `Toy Story 2` is a title, but `Toy Story,2` is a rating, though both simplify to the same words.
         let cuts = SEPARATORS.iter().filter_map(|separator| Some((*separator, line.rsplit_once(separator)?)));
-        let mut rated = cuts.filter_map(|(separator, (item, score))| Some((separator, unquote(item), values::number(&unquote(score))?)));
+        let mut rated = cuts.filter_map(|(separator, (item, score))| {
+            Some((separator, unquote(item), values::number(&unquote(score))?))
+        });
         let is_rating = |(separator, item, _): &(&str, String, f32)| match *separator {
             " " => finder.has_id(item),
             _ => finder.knows(item) || !finder.knows(&whole),
@@ -153,7 +183,10 @@ fn from_lines(text: &str, finder: &Finder) -> Result<History> {
         if let Some((_, item, score)) = rated.find(is_rating) {
             entries.push(entry(&item, Key::Either, Some(score)));
         } else {
-            if let Some((item, score)) = line.rsplit_once([',', ';', '\t']).filter(|(item, _)| finder.has_id(item.trim()) && !finder.knows(&whole)) {
+            if let Some((item, score)) = line
+                .rsplit_once([',', ';', '\t'])
+                .filter(|(item, _)| finder.has_id(item.trim()) && !finder.knows(&whole))
+            {
                 rating(score).with_context(|| format!("the entry for `{item}`"))?;
             }
             entries.push(entry(&whole, Key::Either, None));
@@ -166,7 +199,9 @@ fn from_myanimelist(text: &str) -> Result<History> {
     let document = roxmltree::Document::parse(text.trim_start()).context("the MyAnimeList export is damaged")?;
     let mut entries = Vec::new();
     for anime in document.root_element().children().filter(|node| node.has_tag_name("anime")) {
-        let field = |name: &str| anime.children().find(|node| node.has_tag_name(name)).and_then(|node| node.text()).unwrap_or("").trim();
+        let field = |name: &str| {
+            anime.children().find(|node| node.has_tag_name(name)).and_then(|node| node.text()).unwrap_or("").trim()
+        };
         let id = field("series_animedb_id");
         let score = rating(field("my_score")).with_context(|| format!("anime {id}"))?.filter(|&score| score != 0.0);
         let (item, key) = if id.is_empty() { (field("series_title"), Key::Title) } else { (id, Key::Id) };

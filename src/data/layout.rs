@@ -11,7 +11,8 @@ use super::{
 use anyhow::{Result, bail, ensure};
 use std::path::Path;
 
-const RATINGS_FILES: [&str; 7] = ["rating.csv", "ratings.csv", "ratings.dat", "u.data", "ratings.tsv", "ratings.parquet", "ratings.jsonl"];
+const RATINGS_FILES: [&str; 7] =
+    ["rating.csv", "ratings.csv", "ratings.dat", "u.data", "ratings.tsv", "ratings.parquet", "ratings.jsonl"];
 const TITLES_FILES: [&str; 5] = ["anime.csv", "movies.csv", "movies.dat", "u.item", "items.csv"];
 const TABLE_ENDINGS: [&str; 6] = [".csv", ".tsv", ".dat", ".txt", ".parquet", ".jsonl"];
 
@@ -28,7 +29,8 @@ impl Dataset {
         if path == Path::new("demo") {
             return demo::generate().with_titles_file(options);
         }
-        if let Some(set) = path.to_str().filter(|_| !path.exists()).and_then(|name| fetch::PublicSet::named(name).ok()) {
+        if let Some(set) = path.to_str().filter(|_| !path.exists()).and_then(|name| fetch::PublicSet::named(name).ok())
+        {
             path = set.fetched()?;
         }
         let data = match Bundle::open(&path)? {
@@ -63,13 +65,22 @@ impl Dataset {
             if !bundle.has(&name) {
                 return Ok(None);
             }
-            let reading = ratings::read(Sheet::open(bundle.read(&name)?, options)?, options, &mut self.users, &mut self.items.ids)?;
+            let reading = ratings::read(
+                Sheet::open(bundle.read(&name)?, options)?,
+                options,
+                &mut self.users,
+                &mut self.items.ids,
+            )?;
             ensure!(reading.has_ratings == self.has_ratings, "only one of {name} and train.csv has a rating column");
-            self.notes.extend(reading.notes.iter().filter(|note| note.contains("(s)")).map(|note| format!("{name}: {note}")));
+            self.notes
+                .extend(reading.notes.iter().filter(|note| note.contains("(s)")).map(|note| format!("{name}: {note}")));
             Ok(Some(reading.rows))
         };
         let mut part = |name: &str| {
-            anyhow::Ok(Part { hidden: read(format!("{name}.csv"))?.unwrap_or_default(), shown: read(format!("{name}_history.csv"))? })
+            anyhow::Ok(Part {
+                hidden: read(format!("{name}.csv"))?.unwrap_or_default(),
+                shown: read(format!("{name}_history.csv"))?,
+            })
         };
         let parts = Parts { valid: part("valid")?, test: part("test")?, train: self.rows.clone() };
         self.rows = parts.files().iter().fold(Rows::default(), |all, (_, rows)| all.chain(rows));

@@ -73,10 +73,16 @@ impl Protocol {
                     let times = times()?;
                     order.sort_by_key(|&row| std::cmp::Reverse(times[row as usize]));
                 }
-                order.chunks(count.div_ceil(10)).zip([Role::Test, Role::Valid]).for_each(|(rows, role)| assign(rows, role));
+                order
+                    .chunks(count.div_ceil(10))
+                    .zip([Role::Test, Role::Valid])
+                    .for_each(|(rows, role)| assign(rows, role));
             }
             Self::Fold { index, count: folds } => {
-                ensure!((2..=count / 2).contains(&folds) && index < folds, "{count} rows cannot be split into {folds} folds");
+                ensure!(
+                    (2..=count / 2).contains(&folds) && index < folds,
+                    "{count} rows cannot be split into {folds} folds"
+                );
                 let mut order = permutation(random, count);
                 let (start, end) = (count * index / folds, count * (index + 1) / folds);
                 order.rotate_left(start);
@@ -106,8 +112,15 @@ impl Protocol {
             }
         }
         let with_role = |role| rows.filter(|row| roles[row] == role);
-        let part = |hidden, shown| Part { hidden: with_role(hidden), shown: matches!(self, Self::Users { .. }).then(|| with_role(shown)) };
-        let parts = Parts { train: with_role(Role::Train), valid: part(Role::Valid, Role::ValidShown), test: part(Role::Test, Role::TestShown) };
+        let part = |hidden, shown| Part {
+            hidden: with_role(hidden),
+            shown: matches!(self, Self::Users { .. }).then(|| with_role(shown)),
+        };
+        let parts = Parts {
+            train: with_role(Role::Train),
+            valid: part(Role::Valid, Role::ValidShown),
+            test: part(Role::Test, Role::TestShown),
+        };
         ensure!(!parts.test.hidden.is_empty() && !parts.train.is_empty(), "there are too few rows per user to split");
         Ok(parts)
     }
@@ -118,7 +131,8 @@ fn choose_users(rows: &Rows, wanted: usize, random: &mut Random) -> Result<Vec<O
     let sizes = counts(rows.users(), 0);
     let with_at_least = |least| (0..sizes.len()).filter(|&user| sizes[user] >= least).collect::<Vec<_>>();
     // Users with five rows give a fair test; sparse data has to make do with two.
-    let mut eligible = Some(with_at_least(5)).filter(|users| users.len() >= 4 * wanted).unwrap_or_else(|| with_at_least(2));
+    let mut eligible =
+        Some(with_at_least(5)).filter(|users| users.len() >= 4 * wanted).unwrap_or_else(|| with_at_least(2));
     let each = wanted.min(eligible.len() / 3);
     ensure!(each > 0, "too little to split: holding out users needs three who have two or more clicks");
     eligible.shuffle(random);

@@ -27,8 +27,10 @@ pub struct Reading {
 pub fn read(sheet: Sheet, options: &ReadOptions, users: &mut Ids, items: &mut Ids) -> Result<Reading> {
     let (name, outline) = (sheet.name.clone(), &sheet.outline);
     let roles = outline.roles(options).with_context(|| name.clone())?;
-    let labelled = [("user", Some(roles.user)), ("item", Some(roles.item)), ("rating", roles.rating), ("time", roles.time)];
-    let understood: Vec<_> = labelled.iter().filter_map(|(role, column)| Some(format!("{role} {}", outline.label((*column)?)))).collect();
+    let labelled =
+        [("user", Some(roles.user)), ("item", Some(roles.item)), ("rating", roles.rating), ("time", roles.time)];
+    let understood: Vec<_> =
+        labelled.iter().filter_map(|(role, column)| Some(format!("{role} {}", outline.label((*column)?)))).collect();
     let mut notes = vec![format!("{name}: {}; {}", sheet.form, understood.join(", "))];
     let is_anime = outline.find("anime") == Some(roles.item);
 
@@ -39,7 +41,8 @@ pub fn read(sheet: Sheet, options: &ReadOptions, users: &mut Ids, items: &mut Id
     let mut rows = Rows::new(user_of, item_of, ratings, times);
 
     // The anime layout's scale is 1 to 10, and -1 marks a title that was watched but not rated.
-    let marks_unrated = is_anime && rows.ratings().iter().all(|&rating| rating == -1.0 || rating >= 0.0 || rating.is_nan());
+    let marks_unrated =
+        is_anime && rows.ratings().iter().all(|&rating| rating == -1.0 || rating >= 0.0 || rating.is_nan());
     let is_unrated = |rating: f32| rating.is_nan() || (marks_unrated && rating == -1.0);
     let mut unrated = Rows::default();
     if rows.ratings().iter().any(|&rating| is_unrated(rating)) {
@@ -47,12 +50,18 @@ pub fn read(sheet: Sheet, options: &ReadOptions, users: &mut Ids, items: &mut Id
         let empty = ratings.iter().filter(|rating| rating.is_nan()).count();
         unrated = rows.filter(|row| is_unrated(ratings[row])).without_times();
         notes.extend((empty > 0).then(|| format!("{empty} row(s) with an empty rating skipped")));
-        notes.extend((unrated.len() > empty).then(|| format!("{} row(s) of -1 (watched, not rated) set aside", unrated.len() - empty)));
+        notes.extend(
+            (unrated.len() > empty)
+                .then(|| format!("{} row(s) of -1 (watched, not rated) set aside", unrated.len() - empty)),
+        );
         rows = rows.filter(|row| !is_unrated(ratings[row]));
     }
     let before = rows.len();
     let rows = keep_latest(rows, users.len(), items.len());
-    notes.extend((rows.len() < before).then(|| format!("{} repeated user-item pair(s) merged, keeping the latest", before - rows.len())));
+    notes.extend(
+        (rows.len() < before)
+            .then(|| format!("{} repeated user-item pair(s) merged, keeping the latest", before - rows.len())),
+    );
     notes.extend(roles.rating.is_none().then(|| "no rating column: every row is a click".to_owned()));
     Ok(Reading { rows, unrated, has_ratings: roles.rating.is_some(), notes })
 }
@@ -86,8 +95,10 @@ impl Columns {
             );
             items_and_ratings.and(users_and_times)?;
             ensure!(all.users.len() <= MOST_ROWS, "it has more than the limit of {MOST_ROWS} rows");
-            for row in (first..all.users.len()).filter(|&row| all.users[row] == EMPTY_ID || all.items[row] == EMPTY_ID) {
-                let is_blank = all.users[row] == all.items[row] && all.ratings.get(row).is_none_or(|rating| rating.is_nan());
+            for row in (first..all.users.len()).filter(|&row| all.users[row] == EMPTY_ID || all.items[row] == EMPTY_ID)
+            {
+                let is_blank =
+                    all.users[row] == all.items[row] && all.ratings.get(row).is_none_or(|rating| rating.is_nan());
                 let role = if all.users[row] == EMPTY_ID { "user" } else { "item" };
                 ensure!(is_blank, "{}: the {role} is empty", batch.place(row - first));
                 has_blank_rows = true;
@@ -120,7 +131,7 @@ fn intern(column: &Column, ids: &mut Ids, indices: &mut Vec<u32>) -> Result<()> 
         indices.extend(chunk.iter().map(|cell| {
             let name = cell.unwrap_or("");
             if name != last_name {
-                let trimmed = name.trim();
+                let trimmed = values::unshielded(name.trim());
                 (last_name, last_index) = (name, if trimmed.is_empty() { EMPTY_ID } else { ids.intern(trimmed) });
             }
             last_index
@@ -134,7 +145,9 @@ fn intern(column: &Column, ids: &mut Ids, indices: &mut Vec<u32>) -> Result<()> 
 pub fn rating(cell: &str) -> Result<Option<f32>> {
     match values::number(cell) {
         Some(rating) if rating.abs() <= LARGEST_RATING => Ok(Some(rating)),
-        Some(_) => bail!("the rating `{cell}` is beyond the limit of ±{LARGEST_RATING}; --rating-column chooses another column"),
+        Some(_) => bail!(
+            "the rating `{cell}` is beyond the limit of ±{LARGEST_RATING}; --rating-column chooses another column"
+        ),
         None if cell.trim().is_empty() => Ok(None),
         None => bail!("the rating `{cell}` is not a finite number"),
     }
@@ -181,7 +194,9 @@ impl Times {
         for cell in as_text(column)?.downcast_iter().flatten().map(|cell| cell.unwrap_or("")) {
             let place = || batch.place(self.day_first.len() - first);
             let time = values::time(cell).or_else(|| cell.trim().is_empty().then(|| Time::exactly(UNKNOWN)));
-            let time = time.with_context(|| format!("{}: the time `{cell}` is not a number or a date; --time-column none ignores times", place()))?;
+            let time = time.with_context(|| {
+                format!("{}: the time `{cell}` is not a number or a date; --time-column none ignores times", place())
+            })?;
             if time.day_first != time.month_first && self.ambiguous.is_none() {
                 self.ambiguous = Some(format!("`{cell}` on {}", place()));
                 self.month_first = self.day_first.clone();

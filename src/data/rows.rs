@@ -108,7 +108,8 @@ impl Rows {
         let map = |name: &str, old: &[u32], new: &[u32]| {
             UInt32Chunked::from_vec(name.into(), old.iter().map(|&index| new[index as usize]).collect()).into_column()
         };
-        let columns = vec![map("user", self.users(), users), map("item", self.items(), items), self.0.columns()[2].clone()];
+        let columns =
+            vec![map("user", self.users(), users), map("item", self.items(), items), self.0.columns()[2].clone()];
         Self(DataFrame::new(self.len(), columns).expect("the columns have one length"))
     }
 

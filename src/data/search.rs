@@ -17,7 +17,8 @@ fn simplify(title: &str) -> String {
         _ => title,
     };
     let title = title.replace(['\'', '.'], "");
-    let words: Vec<&str> = title.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        title.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words[usize::from(words.len() > 1 && ARTICLES[..3].contains(&words[0]))..].join(" ")
 }
 
@@ -31,7 +32,10 @@ fn name_and_year(title: &str) -> (&str, &str) {
 fn keys(title: &str) -> Vec<String> {
     let (name, year) = name_and_year(title);
     let names = name.split(['(', ')']).map(|part| simplify(part.trim_start_matches("a.k.a."))).chain([simplify(name)]);
-    let mut keys: Vec<String> = names.filter(|name| !name.is_empty()).flat_map(|name| [format!("{name} {year}").trim().to_owned(), name]).collect();
+    let mut keys: Vec<String> = names
+        .filter(|name| !name.is_empty())
+        .flat_map(|name| [format!("{name} {year}").trim().to_owned(), name])
+        .collect();
     keys.sort();
     keys.dedup();
     keys
@@ -52,7 +56,8 @@ impl<'a> Finder<'a> {
 
     fn index(&self) -> &HashMap<String, Vec<u32>> {
         self.index.get_or_init(|| {
-            let keyed: Vec<_> = (0..self.items.ids.len() as u32).into_par_iter().map(|item| keys(self.items.label(item))).collect();
+            let keyed: Vec<_> =
+                (0..self.items.ids.len() as u32).into_par_iter().map(|item| keys(self.items.label(item))).collect();
             let mut index: HashMap<String, Vec<u32>> = HashMap::default();
             for (item, keys) in keyed.into_iter().enumerate() {
                 keys.into_iter().for_each(|key| index.entry(key).or_default().push(item as u32));
@@ -94,7 +99,10 @@ impl<'a> Finder<'a> {
 
     pub fn find_title(&self, typed: &str) -> Result<u32> {
         let list = |items: &[u32]| {
-            let named = items.iter().take(5).map(|&item| format!("\"{}\" (id {})", self.items.label(item), self.items.ids.name(item)));
+            let named = items
+                .iter()
+                .take(5)
+                .map(|&item| format!("\"{}\" (id {})", self.items.label(item), self.items.ids.name(item)));
             named.collect::<Vec<_>>().join(", ")
         };
         match self.by_title(typed).as_slice() {
@@ -107,6 +115,11 @@ impl<'a> Finder<'a> {
         }
     }
 
+    /// Whether a title resembles any. Items without titles resemble nothing.
+    pub fn has_near(&self, typed: &str) -> bool {
+        !self.items.details.is_empty() && !self.near(typed).is_empty()
+    }
+
     fn near(&self, typed: &str) -> Vec<u32> {
         let key = simplify(typed);
         if key.len() > 200 || key.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -117,8 +130,10 @@ impl<'a> Finder<'a> {
             let comparable = title.len().abs_diff(key.len()) * 2 < key.len().max(title.len());
             contained.max(if comparable { strsim::normalized_damerau_levenshtein(title, &key) } else { 0.0 })
         };
-        let scored = self.index().iter().map(|(title, items)| (likeness(title), items)).filter(|(likeness, _)| *likeness >= 0.6);
-        let mut near: Vec<(f64, u32)> = scored.flat_map(|(likeness, items)| items.iter().map(move |&item| (likeness, item))).collect();
+        let scored =
+            self.index().iter().map(|(title, items)| (likeness(title), items)).filter(|(likeness, _)| *likeness >= 0.6);
+        let mut near: Vec<(f64, u32)> =
+            scored.flat_map(|(likeness, items)| items.iter().map(move |&item| (likeness, item))).collect();
         near.sort_by(|a, b| b.0.total_cmp(&a.0).then(self.support(b.1).cmp(&self.support(a.1))).then(a.1.cmp(&b.1)));
         let mut items = Vec::new();
         for (_, item) in near {

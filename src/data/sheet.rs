@@ -77,7 +77,11 @@ impl Sheet {
         let name = blob.name.clone();
         if blob.bytes.starts_with(b"PAR1") {
             let frame = crate::guard::catch(|| read_parquet(blob.bytes));
-            return Self::from_frame(&name, &frame.with_context(|| format!("cannot read the Parquet file {name}"))?, "Parquet");
+            return Self::from_frame(
+                &name,
+                &frame.with_context(|| format!("cannot read the Parquet file {name}"))?,
+                "Parquet",
+            );
         }
         let is_workbook = blob.bytes.starts_with(b"PK\x03\x04") || blob.bytes.starts_with(b"\xd0\xcf\x11\xe0");
         ensure!(!is_workbook, "{name} is a workbook or an archive: save the sheet as CSV");
@@ -92,12 +96,15 @@ impl Sheet {
             return Self::from_frame(&name, &read_json_lines(&text).with_context(|| name.clone())?, "JSON Lines");
         }
         let names = |record: &Record| record.fields.iter().map(|field| field.to_string()).collect::<Vec<_>>();
-        let header_names = |record: &Record| if record.fields.len() > MOST_COLUMNS { 0 } else { known_names(&names(record), options) };
+        let header_names =
+            |record: &Record| if record.fields.len() > MOST_COLUMNS { 0 } else { known_names(&names(record), options) };
         let separator = match options.separator.as_deref() {
             None => delimited::find_separator(&text, header_names),
             Some("tab" | "\\t") => "\t",
             Some("space") => " ",
-            Some(given) if given.is_empty() || given.contains(['"', '\n', '\r']) => bail!("`{given}` cannot be a separator"),
+            Some(given) if given.is_empty() || given.contains(['"', '\n', '\r']) => {
+                bail!("`{given}` cannot be a separator")
+            }
             Some(given) => given,
         };
         let records = delimited::sample(&text, separator);
@@ -109,13 +116,18 @@ impl Sheet {
         let body = &records[top + usize::from(has_header)..];
         let width = if has_header { records[top].fields.len() } else { delimited::usual_width(body).0 };
         ensure!(width <= MOST_COLUMNS, "{name} has more than the limit of {MOST_COLUMNS} columns");
-        let mut cursor = Records { position: records[top].start, line: records[top].line, ..Records::new(&text, separator) };
+        let mut cursor =
+            Records { position: records[top].start, line: records[top].line, ..Records::new(&text, separator) };
         if has_header {
             cursor.read(&mut Record::default())?;
         }
         let skipped = if top > 0 { format!(", {top} row(s) above the table skipped") } else { String::new() };
         let form = format!("{separator:?} between fields, {} header{skipped}", if has_header { "a" } else { "no" });
-        let outline = Outline { names: has_header.then(|| names(&records[top])), width, sample: body.iter().map(names).collect() };
+        let outline = Outline {
+            names: has_header.then(|| names(&records[top])),
+            width,
+            sample: body.iter().map(names).collect(),
+        };
         let (start, line, separator) = (cursor.position, cursor.line, separator.to_owned());
         Ok(Self { name, outline, form, content: Content::Text { text, separator, start, line } })
     }
@@ -123,7 +135,9 @@ impl Sheet {
     pub fn from_frame(name: &str, frame: &DataFrame, form: &str) -> Result<Self> {
         let head = frame.head(Some(50));
         let cells: Vec<_> = head.columns().iter().map(|column| as_text(column).ok()).collect();
-        let cell = |column: &Option<StringChunked>, row| column.as_ref().and_then(|column| column.get(row)).unwrap_or("").to_owned();
+        let cell = |column: &Option<StringChunked>, row| {
+            column.as_ref().and_then(|column| column.get(row)).unwrap_or("").to_owned()
+        };
         let sample = (0..head.height()).map(|row| cells.iter().map(|column| cell(column, row)).collect()).collect();
         let names = Some(frame.get_column_names().iter().map(|name| name.to_string()).collect());
         let outline = Outline { names, width: frame.width(), sample };
@@ -131,10 +145,16 @@ impl Sheet {
     }
 
     /// Calls `take` with the `wanted` columns of every row, a batch at a time. Errors gain the file's name.
-    pub fn batches(&self, wanted: &[usize], short: ShortRows, mut take: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+    pub fn batches(
+        &self,
+        wanted: &[usize],
+        short: ShortRows,
+        mut take: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
         let mut each = || match &self.content {
             Content::Frame(frame) => (0..frame.height()).step_by(BATCH_ROWS).try_for_each(|first| {
-                let columns = wanted.iter().map(|&column| frame.columns()[column].slice(first as i64, BATCH_ROWS)).collect();
+                let columns =
+                    wanted.iter().map(|&column| frame.columns()[column].slice(first as i64, BATCH_ROWS)).collect();
                 take(&Batch { columns, places: Places::RowsFrom(first + 1) })
             }),
             Content::Text { text, separator, start, line } => {
@@ -153,11 +173,18 @@ impl Sheet {
     }
 
     /// Calls `take` with each row's trimmed cells and its place. Absent columns give empty cells.
-    pub fn rows<const N: usize>(&self, wanted: [Option<usize>; N], short: ShortRows, mut take: impl FnMut([&str; N]) -> Result<()>) -> Result<()> {
+    pub fn rows<const N: usize>(
+        &self,
+        wanted: [Option<usize>; N],
+        short: ShortRows,
+        mut take: impl FnMut([&str; N]) -> Result<()>,
+    ) -> Result<()> {
         self.batches(&wanted.map(|column| column.unwrap_or(0)), short, |batch| {
             let columns = batch.columns.iter().map(as_text).collect::<Result<Vec<_>>>()?;
             for row in 0..columns[0].len() {
-                let cells: [&str; N] = std::array::from_fn(|at| wanted[at].and_then(|_| columns[at].get(row)).unwrap_or("").trim());
+                let cells: [&str; N] = std::array::from_fn(|at| {
+                    values::unshielded(wanted[at].and_then(|_| columns[at].get(row)).unwrap_or("").trim())
+                });
                 if cells.iter().any(|cell| !cell.is_empty()) {
                     take(cells).with_context(|| batch.place(row))?;
                 }
@@ -170,14 +197,21 @@ impl Sheet {
     fn regular_batch(&self, records: &mut Records, wanted: &[usize]) -> Option<Batch> {
         let rest = &records.text.as_bytes()[records.position..];
         let &[separator] = records.separator.as_bytes() else { return None };
-        let end = if rest.len() <= BATCH_BYTES { rest.len() } else { memchr::memrchr(b'\n', &rest[..BATCH_BYTES])? + 1 };
+        let end =
+            if rest.len() <= BATCH_BYTES { rest.len() } else { memchr::memrchr(b'\n', &rest[..BATCH_BYTES])? + 1 };
         let (block, width) = (&rest[..end], self.outline.width);
         let count = |byte| memchr::memchr_iter(byte, block).count();
         let lines = count(b'\n') + usize::from(!block.ends_with(b"\n"));
-        if separator == b' ' || width < 2 || memchr::memchr(b'"', block).is_some() || count(separator) != lines * (width - 1) {
+        if separator == b' '
+            || width < 2
+            || memchr::memchr(b'"', block).is_some()
+            || count(separator) != lines * (width - 1)
+        {
             return None;
         }
-        let schema = Schema::from_iter((0..width).map(|column| Field::new(format!("column_{}", column + 1).into(), DataType::String)));
+        let schema = Schema::from_iter(
+            (0..width).map(|column| Field::new(format!("column_{}", column + 1).into(), DataType::String)),
+        );
         let frame = CsvReadOptions::default()
             .with_has_header(false)
             .with_schema(Some(Arc::new(schema)))
@@ -196,11 +230,14 @@ impl Sheet {
         let (end, width) = (records.position + BATCH_BYTES, self.outline.width);
         // Unnamed columns at the end come from a trailing separator, which rows may lack.
         let named = |names: &Vec<String>| names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let least = self.outline.names.as_ref().map(named).unwrap_or(0).max(wanted.iter().max().map_or(0, |last| last + 1));
+        let least =
+            self.outline.names.as_ref().map(named).unwrap_or(0).max(wanted.iter().max().map_or(0, |last| last + 1));
         let (mut record, mut lines) = (Record::default(), Vec::new());
         while records.position < end && records.read(&mut record)? {
             let found = record.fields.len();
-            if (found < least && short == ShortRows::Refuse) || record.fields.iter().skip(width).any(|field| !field.is_empty()) {
+            if (found < least && short == ShortRows::Refuse)
+                || record.fields.iter().skip(width).any(|field| !field.is_empty())
+            {
                 let text: String = records.text[record.start..records.position].trim().chars().take(80).collect();
                 bail!("line {} has {found} field(s) where {width} are expected: `{text}`", record.line);
             }
@@ -220,13 +257,22 @@ fn find_top(records: &[Record], header: Option<bool>, header_names: impl Fn(&Rec
     let is_number = |field: &str| values::number(field).is_some();
     let has_number = |record: &Record| record.fields.iter().any(|field| is_number(field));
     let width = delimited::usual_width(records).0;
-    let named = records.iter().take(MOST_TITLE_ROWS).position(|record| header_names(record) >= width.min(2) && !has_number(record));
+    let named = records
+        .iter()
+        .take(MOST_TITLE_ROWS)
+        .position(|record| header_names(record) >= width.min(2) && !has_number(record));
     // Rows of data never stand above a header.
-    let named = named.filter(|&top| records[..top].iter().all(|record| record.filled() < records[top].filled() || !has_number(record)));
-    if let Some(top) = named.filter(|&top| header != Some(false) && (width > 1 || top == 0 || records[top].filled() > 1)) {
+    let named = named.filter(|&top| {
+        records[..top].iter().all(|record| record.filled() < records[top].filled() || !has_number(record))
+    });
+    if let Some(top) =
+        named.filter(|&top| header != Some(false) && (width > 1 || top == 0 || records[top].filled() > 1))
+    {
         return (top, true);
     }
-    let is_title = |record: &Record| width > 1 && ((record.filled() == 1 && !has_number(record)) || record.fields[0].starts_with('#'));
+    let is_title = |record: &Record| {
+        width > 1 && ((record.filled() == 1 && !has_number(record)) || record.fields[0].starts_with('#'))
+    };
     let top = records.iter().take(records.len() - 1).take_while(|record| is_title(record)).count();
     let (first, rest) = (&records[top], &records[top + 1..]);
     let labels_numbers = |column: usize| {
@@ -236,7 +282,8 @@ fn find_top(records: &[Record], header: Option<bool>, header_names: impl Fn(&Rec
     let has_digit = |field: &str| field.contains(|letter: char| letter.is_ascii_digit());
     // A first row of text ids whose rating is `NaN` is bad data, not a header.
     let is_value = |field: &str| has_digit(field) || field.parse::<f32>().is_ok();
-    let unknown_header = !first.fields.iter().any(|field| is_value(field)) && (0..first.fields.len()).any(labels_numbers);
+    let unknown_header =
+        !first.fields.iter().any(|field| is_value(field)) && (0..first.fields.len()).any(labels_numbers);
     (top, header.unwrap_or(unknown_header))
 }
 

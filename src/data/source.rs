@@ -118,7 +118,8 @@ impl Bundle {
         ensure!(places.next().is_none(), "{} holds more than one {name}: name the file to read", self.path.display());
         let path = self.path.join(place);
         let Some(archive) = &mut self.archive else { return Blob::read(&path) };
-        let entry = archive.by_name(&place.to_string_lossy()).with_context(|| format!("cannot unpack {}", path.display()))?;
+        let entry =
+            archive.by_name(&place.to_string_lossy()).with_context(|| format!("cannot unpack {}", path.display()))?;
         let size = entry.size();
         Blob::from_reader(path.display().to_string(), entry, size)
     }

@@ -27,7 +27,8 @@ impl Goal {
             "{} has no rating column, so a rating model has nothing to predict: use a ranking model such as `ease`",
             data.name
         );
-        let min_rating = (task == Task::Ranking && data.has_ratings).then(|| min_rating.unwrap_or_else(|| data.scale().liked()));
+        let min_rating =
+            (task == Task::Ranking && data.has_ratings).then(|| min_rating.unwrap_or_else(|| data.scale().liked()));
         Ok(Self { task, min_rating })
     }
 
@@ -37,6 +38,12 @@ impl Goal {
         let ratings = rows.ratings();
         let clicks = rows.filter(|row| ratings[row] >= least);
         clicks.with_ratings(vec![1.0; clicks.len()])
+    }
+
+    /// The rows that [`Goal::select`] leaves out.
+    pub(crate) fn reject(self, rows: &Rows) -> Rows {
+        let ratings = rows.ratings();
+        self.min_rating.map_or_else(Rows::default, |least| rows.filter(|row| ratings[row] < least))
     }
 }
 
@@ -54,7 +61,12 @@ impl Lists {
         let (all_hidden, all_shown) = (by_user(&part.hidden), part.shown.as_ref().map(by_user));
         let all_shown = all_shown.as_ref().unwrap_or_else(|| known());
         let candidates = |matrix: &Sparse, user: usize| -> Vec<(u32, f32)> {
-            (user < matrix.rows()).then(|| matrix.entries(user)).into_iter().flatten().filter(|entry| (entry.0 as usize) < items).collect()
+            (user < matrix.rows())
+                .then(|| matrix.entries(user))
+                .into_iter()
+                .flatten()
+                .filter(|entry| (entry.0 as usize) < items)
+                .collect()
         };
         let mut lists = Self { users: Vec::new(), shown: Sparse::new(items), hidden: Sparse::new(items) };
         for user in 0..all_hidden.rows() {
@@ -93,7 +105,7 @@ pub struct Split {
     pub(crate) valid: HeldOut,
     pub(crate) test: HeldOut,
     pub(crate) notes: Vec<String>,
-    pub(crate) fingerprint: u32,
+    pub(crate) fingerprint: String,
     users: Numbering,
     items: Numbering,
 }
@@ -126,12 +138,20 @@ impl Dataset {
             return Ok(preset.map(|rows| goal.select(rows)));
         }
         let rows = goal.select(&self.rows);
-        ensure!(!rows.is_empty(), "no rating reaches {}, so there are no clicks: lower --min-rating", goal.min_rating.unwrap_or(0.0));
+        ensure!(
+            !rows.is_empty(),
+            "no rating reaches {}, so there are no clicks: lower --min-rating",
+            goal.min_rating.unwrap_or(0.0)
+        );
         match (protocol, goal.task) {
-            (Some(Protocol::Users { .. }), Task::Rating) => anyhow::bail!("holding out whole users is a split for ranking: use --task ranking"),
+            (Some(Protocol::Users { .. }), Task::Rating) => {
+                anyhow::bail!("holding out whole users is a split for ranking: use --task ranking")
+            }
             (Some(protocol), _) => protocol.divide(&rows, seed),
             (None, Task::Rating) => Protocol::Random.divide(&rows, seed),
-            (None, Task::Ranking) => Protocol::Users { one_in: 10 }.divide(&rows, seed).or_else(|_| Protocol::Random.divide(&rows, seed)),
+            (None, Task::Ranking) => {
+                Protocol::Users { one_in: 10 }.divide(&rows, seed).or_else(|_| Protocol::Random.divide(&rows, seed))
+            }
         }
     }
 }
@@ -144,17 +164,21 @@ impl Split {
         let items = Numbering::by_first_appearance(parts.train.items(), data.items.ids.len());
         let parts = parts.map(|rows| rows.renumber(&users.new_of_old, &items.new_of_old));
         let genres = data.items.genre_matrix();
-        let genres = Sparse::from_rows(genres.columns(), items.old_of_new.iter().map(|&old| genres.entries(old as usize)));
+        let genres =
+            Sparse::from_rows(genres.columns(), items.old_of_new.iter().map(|&old| genres.entries(old as usize)));
         let training = Training::new(parts.train.clone(), genres);
         let held_out = |part: &Part| match goal.task {
             Task::Rating => HeldOut::Ratings { rows: part.hidden.clone(), scale: training.scale.clone(), clip: true },
             Task::Ranking => HeldOut::Lists(Lists::new(part, training.items, || training.by_user())),
         };
         let (valid, test) = (held_out(&parts.valid), held_out(&parts.test));
-        let notes = goal.min_rating.map(|least| format!("ratings of {least} or more count as clicks (--min-rating changes that)"));
+        let notes = goal
+            .min_rating
+            .map(|least| format!("ratings of {least} or more count as clicks (--min-rating changes that)"));
         let notes = notes.into_iter().chain([describe(&training, &valid, &test)]).collect();
         let columns = parts.files().into_iter().flat_map(|(_, rows)| [rows.users(), rows.items()]);
         let fingerprint = columns.fold(0, |sum, column| crc32c::crc32c_append(sum, bytemuck::cast_slice(column)));
+        let fingerprint = format!("{}-{fingerprint:08x}", data.fingerprint());
         Ok(Self { data: data.clone(), goal, training, valid, test, notes, fingerprint, users, items })
     }
 
@@ -165,12 +189,18 @@ impl Split {
 
     /// Scores predictions as they are, even outside the scale, as the notebooks do.
     pub fn unclipped(mut self) -> Self {
+        self.fingerprint.push_str("-unclipped");
         for part in [&mut self.valid, &mut self.test] {
             if let HeldOut::Ratings { clip, .. } = part {
                 *clip = false;
             }
         }
         self
+    }
+
+    /// The click threshold, and the size of each part, a line each.
+    pub fn summary(&self) -> &[String] {
+        &self.notes
     }
 
     /// The users' ids in index order.
@@ -193,11 +223,17 @@ fn describe(training: &Training, valid: &HeldOut, test: &HeldOut) -> String {
     let size = |part: &HeldOut| match part {
         HeldOut::Lists(lists) => format!("{} users", lists.users.len()),
         HeldOut::Ratings { rows, .. } => {
-            let is_new = |(&user, &item): &(&u32, &u32)| user as usize >= training.users || item as usize >= training.items;
+            let is_new =
+                |&(&user, &item): &(&u32, &u32)| user as usize >= training.users || item as usize >= training.items;
             let unseen = rows.users().iter().zip(rows.items()).filter(is_new).count();
             format!("{} rows ({unseen} with an unseen user or item)", rows.len())
         }
     };
     let Training { users, items, .. } = training;
-    format!("training: {} rows, {users} users, {items} items; validation: {}; test: {}", training.rows.len(), size(valid), size(test))
+    format!(
+        "training: {} rows, {users} users, {items} items; validation: {}; test: {}",
+        training.rows.len(),
+        size(valid),
+        size(test)
+    )
 }

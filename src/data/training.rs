@@ -56,14 +56,24 @@ impl Training {
     pub fn without_users(&self, users: &[u32]) -> Self {
         let mut is_kept = vec![true; self.users];
         users.iter().for_each(|&user| is_kept[user as usize] = false);
-        let kept_before = |count: &mut u32, &is_kept: &bool| Some(std::mem::replace(count, *count + u32::from(is_kept)));
+        let kept_before =
+            |count: &mut u32, &is_kept: &bool| Some(std::mem::replace(count, *count + u32::from(is_kept)));
         let (new_users, user_of): (Vec<u32>, _) = (is_kept.iter().scan(0, kept_before).collect(), self.rows.users());
-        let rows = self.rows.filter(|row| is_kept[user_of[row] as usize]).renumber(&new_users, &Vec::from_iter(0..self.items as u32));
+        let rows = self
+            .rows
+            .filter(|row| is_kept[user_of[row] as usize])
+            .renumber(&new_users, &Vec::from_iter(0..self.items as u32));
         Self { items: self.items, ..Self::new(rows, self.genres.clone()) }
     }
 
     pub fn size(&self) -> Size {
-        Size { users: self.users, items: self.items, rows: self.rows.len(), mean: self.scale.mean, deviation: self.scale.deviation }
+        Size {
+            users: self.users,
+            items: self.items,
+            rows: self.rows.len(),
+            mean: self.scale.mean,
+            deviation: self.scale.deviation,
+        }
     }
 
     pub fn by_user(&self) -> &Sparse {

@@ -1,12 +1,28 @@
 //! Numbers and times as people write them.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime};
+use std::borrow::Cow;
 
 /// A finite number, with a decimal point or comma.
 #[inline]
 pub fn number(text: &str) -> Option<f32> {
-    let parsed = fast_float2::parse(text).or_else(|_| fast_float2::parse(text.trim().replace(',', ".").replace('−', "-")));
+    let parsed =
+        fast_float2::parse(text).or_else(|_| fast_float2::parse(text.trim().replace(',', ".").replace('−', "-")));
     parsed.ok().filter(|value: &f32| value.is_finite())
+}
+
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+pub fn shielded(text: &str) -> Cow<'_, str> {
+    let is_formula = text.starts_with(FORMULA_STARTS) && text.parse::<i128>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes [`shielded`], so that our own files read back as they were.
+#[inline]
+pub fn unshielded(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
 }
 
 /// A time as seconds. Dates such as 01/02/2024 have two readings; all others have one, twice.

@@ -1,0 +1,71 @@
+use super::{
+    console::Console,
+    options::{Common, Division, Output, Overrides, Source, arguments, command_line},
+};
+use anyhow::{Result, ensure};
+use tchrec::{Comparison, Entrant, MODELS, ModelKind, Split, Task, report::histograms};
+
+/// Run a task's models on one split: a table, charts, a report, and a run for each
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tchrec compare ratings.csv --out runs/rating
+  tchrec compare ratings.csv --task ranking --models ease,ials,vae
+  tchrec compare ratings.csv --models mf,bayes --split kfold --folds 5")]
+pub struct Compare {
+    /// [default: that of --models, or rating if the data has ratings]
+    #[arg(long)]
+    task: Option<Task>,
+    /// The models to run beside the baseline [default: all of the task's]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    models: Vec<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    division: Division,
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Compare {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let chosen = self.models.iter().map(|name| ModelKind::named(name.trim())).collect::<Result<Vec<_>>>()?;
+        let console = Console::default();
+        let (lab, shared, data) = (common.lab(&console)?, self.overrides.settings()?, self.source.open()?);
+        let task =
+            self.task.or(chosen.first().map(|kind| kind.task)).unwrap_or_else(|| self.division.natural_task(&data));
+        for kind in &chosen {
+            ensure!(
+                kind.task == task,
+                "{} is a {} model, and this comparison is of {task} models",
+                kind.name,
+                kind.task
+            );
+        }
+        let is_wanted = |kind: &&ModelKind| match kind.name {
+            "mean" | "popular" => true,
+            "content" if chosen.is_empty() => data.items().has_genres(),
+            name => chosen.is_empty() || chosen.iter().any(|kind| kind.name == name),
+        };
+        let kinds = MODELS.iter().filter(|kind| kind.task == task).filter(is_wanted);
+        let entrants = kinds.map(|kind| Entrant::new(kind.name, kind.name, "")).collect::<Result<Vec<_>>>()?;
+        let goal = self.division.goal(&data, task)?;
+        let mut comparison = Comparison::open(lab, &data, shared, &self.output.path("compare"), self.output.force)?;
+        for protocol in self.division.protocols()? {
+            comparison.run(&entrants, &Split::new(&data, goal, &data.divide(goal, protocol, lab.seed)?)?)?;
+        }
+        comparison.picture("histograms", &histograms::of(&data))?;
+        conclude(comparison, &format!("Models for {task} on {}", data.name()), common)
+    }
+}
+
+/// Writes the report and prints the table. A failed model makes the exit status non-zero, once the rest are safe.
+pub fn conclude(comparison: Comparison, title: &str, common: &Common) -> Result<()> {
+    let standings = comparison.finish(title, &command_line(arguments()))?;
+    common.print(&standings, &standings.grid())?;
+    let failures: Vec<String> =
+        standings.failures.iter().map(|(name, error)| format!("{name} failed: {error}")).collect();
+    ensure!(failures.is_empty(), failures.join("\n"));
+    Ok(())
+}

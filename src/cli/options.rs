@@ -1,0 +1,298 @@
+//! Options that several commands share.
+
+use super::console::{Console, tell};
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum, value_parser};
+use std::{
+    io::{BufWriter, IsTerminal, Write},
+    path::{Path, PathBuf},
+};
+use tchrec::{
+    Dataset, Goal, Lab, Protocol, ReadOptions, Recommender, Request, Settings, Split, Task,
+    report::{Format, Grid},
+    system,
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// The same seed gives the same split and the same model
+    #[arg(long, global = true, default_value_t = Lab::default().seed, value_name = "N")]
+    pub seed: u64,
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, global = true, default_value = "auto")]
+    pub device: String,
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// How results are printed [default: table on a terminal, otherwise csv]
+    #[arg(long, global = true, hide_possible_values = true, value_name = "table|csv|json")]
+    format: Option<Format>,
+}
+
+pub fn stdout() -> impl Write {
+    BufWriter::with_capacity(1 << 16, std::io::stdout().lock())
+}
+
+impl Common {
+    pub fn set_threads(&self) -> Result<()> {
+        let threads =
+            self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+        if self.threads.is_some() {
+            // SAFETY: no other thread has started.
+            unsafe { std::env::set_var("POLARS_MAX_THREADS", threads.to_string()) };
+        }
+        // libtorch does not see a container's limit on cores.
+        if self.threads.is_some() || tch::get_num_threads() as usize > threads {
+            tch::set_num_threads(threads as i32);
+        }
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.threads.map_or(0, usize::from))
+            .build_global()
+            .context("cannot start threads")
+    }
+
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or(if std::io::stdout().is_terminal() { Format::Table } else { Format::Csv })
+    }
+
+    /// From here on, Ctrl-C ends a fit with its best model so far.
+    pub fn lab<'a>(&self, console: &'a Console) -> Result<Lab<'a>> {
+        system::stop_cleanly_on_ctrl_c()?;
+        Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, observer: console })
+    }
+
+    pub fn load(&self, run: &Path) -> Result<Recommender> {
+        Recommender::load_on(run, system::choose_device(&self.device)?)
+    }
+
+    /// Prints `document` as JSON, and otherwise `grid`.
+    pub fn print(&self, document: &impl serde::Serialize, grid: &Grid) -> Result<()> {
+        match self.format() {
+            Format::Json => Ok(writeln!(std::io::stdout(), "{:#}", serde_json::to_value(document)?)?),
+            format => grid.write(stdout(), format, ""),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// The folder to write [default: a fresh name under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace earlier output of the same kind
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl Output {
+    pub fn path(&self, name: &str) -> PathBuf {
+        let numbered = |number: usize| Path::new("runs").join(format!("{name}-{number}"));
+        // A hidden sibling means that another process is writing there.
+        let is_free = |&number: &usize| {
+            !numbered(number).exists() && !Path::new(&format!("runs/.{name}-{number}.partial")).exists()
+        };
+        self.out.clone().unwrap_or_else(|| numbered((1..).find(is_free).unwrap_or(0)))
+    }
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// Change a setting; `tchrec models` lists them
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pairs: Vec<String>,
+}
+
+impl Overrides {
+    pub fn settings(&self) -> Result<Settings> {
+        tchrec::parse_settings(&self.pairs)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For a file that is ambiguous")]
+pub struct Layout {
+    /// What is between fields; also `tab` and `space`
+    #[arg(long, value_name = "TEXT")]
+    separator: Option<String>,
+    /// Whether the first row is a header
+    #[arg(long, value_name = "yes|no", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+    header: Option<bool>,
+    /// A name, or a position from 1
+    #[arg(long, value_name = "COLUMN")]
+    user_column: Option<String>,
+    /// A name, or a position from 1
+    #[arg(long, value_name = "COLUMN")]
+    item_column: Option<String>,
+    /// A name, a position, or `none` to read every row as a click
+    #[arg(long, value_name = "COLUMN")]
+    rating_column: Option<String>,
+    /// A name, a position, or `none`
+    #[arg(long, value_name = "COLUMN")]
+    time_column: Option<String>,
+}
+
+impl Layout {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
+            items: None,
+            separator: self.separator.clone(),
+            header: self.header,
+            user_column: self.user_column.clone(),
+            item_column: self.item_column.clone(),
+            rating_column: self.rating_column.clone(),
+            time_column: self.time_column.clone(),
+        }
+    }
+
+    /// Reads data, and says what was understood.
+    pub fn open(&self, data: &Path, items: Option<&Path>) -> Result<Dataset> {
+        let data = Dataset::open_with(data, &ReadOptions { items: items.map(Into::into), ..self.options() })?;
+        data.summary().iter().for_each(|line| tell(line));
+        Ok(data)
+    }
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// A ratings file, a known folder or zip, a split folder, a fetched set's name, or `demo`
+    data: PathBuf,
+    /// A file of titles and genres
+    #[arg(long, value_name = "FILE")]
+    items: Option<PathBuf>,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Source {
+    pub fn open(&self) -> Result<Dataset> {
+        self.layout.open(&self.data, self.items.as_deref())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Method {
+    /// A random tenth each for validation and test
+    Random,
+    /// Each of --folds parts is the test in turn; outside `compare`, the first only
+    #[value(alias = "k-fold")]
+    Kfold,
+    /// A tenth of the users each, who show four fifths of their clicks
+    Users,
+    /// Each user's last two rows
+    #[value(alias = "leave-last-out")]
+    Last,
+    /// The latest tenth, and the tenth before it
+    Time,
+}
+
+#[derive(Args)]
+pub struct Division {
+    /// What is held out [default: random for ratings, users for ranking]
+    #[arg(long, value_name = "METHOD")]
+    split: Option<Method>,
+    /// The number of folds; implies --split kfold [default: 5]
+    #[arg(long, value_name = "K", value_parser = value_parser!(u8).range(2..=100))]
+    folds: Option<u8>,
+    /// For ranking, the least rating that is a click [default: above 70% of the scale's top]
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    min_rating: Option<f32>,
+}
+
+impl Division {
+    /// One for each fold.
+    pub fn protocols(&self) -> Result<Vec<Option<Protocol>>> {
+        let (method, count) = (self.split.or(self.folds.map(|_| Method::Kfold)), self.folds.map_or(5, usize::from));
+        ensure!(self.folds.is_none() || method == Some(Method::Kfold), "--folds goes with --split kfold");
+        Ok(match method {
+            None => vec![None],
+            Some(Method::Random) => vec![Some(Protocol::Random)],
+            Some(Method::Kfold) => (0..count).map(|index| Some(Protocol::Fold { index, count })).collect(),
+            Some(Method::Users) => vec![Some(Protocol::Users { one_in: 10 })],
+            Some(Method::Last) => vec![Some(Protocol::Last)],
+            Some(Method::Time) => vec![Some(Protocol::Time)],
+        })
+    }
+
+    /// Ranking for clicks, or where an option belongs to it; otherwise rating.
+    pub fn natural_task(&self, data: &Dataset) -> Task {
+        let hides_users =
+            self.split == Some(Method::Users) || data.preset().is_some_and(|parts| parts.test.shown.is_some());
+        if !data.has_ratings() || hides_users || self.min_rating.is_some() { Task::Ranking } else { Task::Rating }
+    }
+
+    pub fn goal(&self, data: &Dataset, task: Task) -> Result<Goal> {
+        ensure!(
+            task == Task::Ranking || self.min_rating.is_none(),
+            "--min-rating is for ranking models; rating models use every rating"
+        );
+        Goal::new(data, task, self.min_rating)
+    }
+
+    /// The first fold, with its summary told.
+    pub fn split(&self, data: &Dataset, task: Task, seed: u64) -> Result<Split> {
+        let goal = self.goal(data, task)?;
+        let split = Split::new(data, goal, &data.divide(goal, self.protocols()?[0], seed)?)?;
+        split.summary().iter().for_each(|line| tell(line));
+        Ok(split)
+    }
+}
+
+#[derive(Args)]
+pub struct Filters {
+    /// The length of a list
+    #[arg(short = 'n', long, default_value_t = 10, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    count: u32,
+    /// List only these: an id, a title, or a file of them; may be repeated
+    #[arg(long, value_name = "ITEM|FILE")]
+    allow: Vec<String>,
+    /// Never list these: an id, a title, or a file of them; may be repeated
+    #[arg(long, value_name = "ITEM|FILE")]
+    exclude: Vec<String>,
+    /// List only items with one of these genres; may be repeated
+    #[arg(long, value_name = "GENRE", value_delimiter = ',')]
+    genre: Vec<String>,
+}
+
+impl Filters {
+    pub fn request(&self, recommender: &Recommender) -> Result<Request> {
+        let expand = |given: &[String]| {
+            let mut items = Vec::new();
+            for name in given {
+                let parts = || name.split(',').map(|id| id.trim().to_owned());
+                let is_id = |id: &str| recommender.items().ids().index(id).is_some();
+                if Path::new(name).is_file() {
+                    let lists = recommender.read_histories(name, &ReadOptions::default())?;
+                    items.extend(lists.iter().flat_map(|list| list.items()).map(str::to_owned));
+                } else if !is_id(name) && parts().all(|id| is_id(&id)) {
+                    items.extend(parts());
+                } else {
+                    items.push(name.clone());
+                }
+            }
+            anyhow::Ok(items)
+        };
+        let allow = (!self.allow.is_empty()).then(|| expand(&self.allow)).transpose()?;
+        Ok(Request {
+            allow,
+            exclude: expand(&self.exclude)?,
+            genres: self.genre.clone(),
+            ..Request::top(self.count as usize)
+        })
+    }
+}
+
+/// Words as they would be typed in a shell.
+pub fn command_line(words: impl IntoIterator<Item = String>) -> String {
+    let is_plain = |word: &str| {
+        !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_=+.,/:@".contains(letter))
+    };
+    let quote =
+        |word: String| if is_plain(&word) { word } else { shlex::try_quote(&word).map(Into::into).unwrap_or_default() };
+    ["tchrec".into()].into_iter().chain(words.into_iter().map(quote)).collect::<Vec<_>>().join(" ")
+}
+
+/// This process's arguments.
+pub fn arguments() -> impl Iterator<Item = String> {
+    std::env::args_os().skip(1).map(|word| word.display().to_string())
+}

@@ -1,0 +1,45 @@
+use super::{console::tell, options::Output};
+use anyhow::Result;
+use std::path::PathBuf;
+use tchrec::{
+    Ids, Record,
+    report::{self, curves},
+};
+
+/// Redraw a run's curves, or overlay several runs'
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tchrec plot runs/latent                      redraws runs/latent/curves.png
+  tchrec plot runs/bias runs/latent --out both.png")]
+pub struct Plot {
+    /// Runs' folders
+    #[arg(required = true)]
+    runs: Vec<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Plot {
+    pub fn run(self) -> Result<()> {
+        let all = self.runs.iter().map(|run| curves::read(run)).collect::<Result<Vec<_>>>()?;
+        let charts = if let ([run], [curves]) = (self.runs.as_slice(), all.as_slice()) {
+            vec![curves::twin_chart(&Record::read(run)?.name, curves)]
+        } else {
+            let names: Vec<String> = self.runs.iter().map(|run| run.display().to_string()).collect();
+            let runs: Vec<_> = names.iter().map(String::as_str).zip(all.iter().map(Vec::as_slice)).collect();
+            let columns: Ids =
+                ["train_loss".into()].into_iter().chain(all.iter().map(|curves| curves::watched(curves))).collect();
+            columns
+                .names()
+                .map(|column| curves::overlay(&runs, column))
+                .filter(|chart| !chart.series.is_empty())
+                .collect()
+        };
+        let in_place = self.runs.len() == 1 && self.output.out.is_none();
+        let out = if in_place { self.runs[0].clone() } else { self.output.path("plot") };
+        let path = if out.extension().is_some_and(|ending| ending == "png") { out } else { out.join("curves.png") };
+        tchrec::write_file(&path, &report::png(&charts)?, in_place || self.output.force)?;
+        tell(&format!("drew {}", path.display()));
+        Ok(())
+    }
+}

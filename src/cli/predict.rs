@@ -1,0 +1,60 @@
+use super::{
+    console::tell,
+    options::{Common, Layout, stdout},
+};
+use anyhow::{Result, ensure};
+use std::path::PathBuf;
+use tchrec::report::{Cell, RowWriter};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Estimate {
+    /// Unrounded; the best for squared error
+    Mean,
+    /// The median of bayes; for other models, the nearest step of the scale
+    Median,
+}
+
+/// Predict the rating of each user and item in a file
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tchrec predict runs/latent pairs.csv > predictions.csv
+  tchrec predict runs/bayes pairs.csv --estimate median --interval")]
+pub struct Predict {
+    /// A run's folder
+    run: PathBuf,
+    /// A table with a user and an item column
+    pairs: PathBuf,
+    #[arg(long, default_value = "mean")]
+    estimate: Estimate,
+    /// Add the 10th and 90th percentiles, from bayes
+    #[arg(long)]
+    interval: bool,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Predict {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let (recommender, pairs) = (common.load(&self.run)?, tchrec::read_pairs(&self.pairs, &self.layout.options())?);
+        let predictions = recommender.predict(&pairs)?;
+        ensure!(
+            !self.interval || predictions[0].interval.is_some(),
+            "{} predicts no interval: train bayes",
+            recommender.model_name()
+        );
+        if let unseen @ 1.. = predictions.iter().filter(|prediction| !prediction.is_known).count() {
+            tell(&format!(
+                "{unseen} of {} pair(s) have an unseen user or item, and are predicted from what is known",
+                pairs.len()
+            ));
+        }
+        let columns = &["user", "item", "prediction", "low", "high"][..if self.interval { 5 } else { 3 }];
+        let mut writer = RowWriter::new(stdout(), common.format(), "predictions", columns);
+        for ((user, item), prediction) in pairs.iter().zip(predictions) {
+            let estimate = if self.estimate == Estimate::Mean { prediction.mean } else { prediction.median };
+            let [low, high] = prediction.interval.unwrap_or_default().map(Cell::Score);
+            writer.row(&[user.as_str().into(), item.as_str().into(), Cell::Score(estimate), low, high])?;
+        }
+        writer.finish()
+    }
+}

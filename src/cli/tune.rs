@@ -1,0 +1,88 @@
+use super::{
+    console::{Console, tell},
+    options::{Common, arguments, command_line},
+    train::{Fitting, grid},
+};
+use anyhow::{Result, ensure};
+use std::time::Duration;
+use tchrec::{ModelKind, Run, Settings, Task, typed};
+
+/// Search settings on validation data, and save the best run
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tchrec tune ease ratings.csv --budget 30s
+  tchrec tune auto ratings.csv --task ranking --budget 2m --out runs/best
+  tchrec tune mf ratings.csv --set factors=32      --set holds a setting fixed")]
+pub struct Tune {
+    /// One of `tchrec models`, or `auto` to choose the model too
+    model: String,
+    /// Time for the search, as in 45s, 10m or 2h; the final refit is extra
+    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
+    budget: Duration,
+    /// For `auto` [default: rating if the data has ratings]
+    #[arg(long)]
+    task: Option<Task>,
+    #[command(flatten)]
+    fitting: Fitting,
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let units = [("ms", 1e-3), ("s", 1.0), ("min", 60.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+    let seconds =
+        units.iter().find_map(|(unit, seconds)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * seconds));
+    seconds
+        .filter(|seconds| (1e-3..=3e6).contains(seconds))
+        .map(Duration::from_secs_f64)
+        .ok_or("give a time such as 45s, 10m or 2h, of at most a month".into())
+}
+
+impl Tune {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let (kind, fitting, console) = (
+            (self.model != "auto").then(|| ModelKind::named(&self.model)).transpose()?,
+            &self.fitting,
+            Console::default(),
+        );
+        let (lab, fixed, path) = (
+            common.lab(&console)?,
+            fitting.overrides.settings()?,
+            fitting.output.path(&format!("tune-{}", self.model)),
+        );
+        if let Some(kind) = kind {
+            kind.check(&fixed)?;
+            ensure!(self.task.is_none_or(|task| task == kind.task), "{} is a {} model", kind.name, kind.task);
+        }
+        let (destination, data) = (Run::claim(&path, fitting.output.force)?, fitting.source.open()?);
+        let task = kind.map(|kind| kind.task).or(self.task).unwrap_or_else(|| fitting.division.natural_task(&data));
+        let split = fitting.division.split(&data, task, lab.seed)?;
+        let tuning = lab.tune(kind, &fixed, &split, self.budget)?;
+        let record = fitting.finish(&lab, tuning.run, split, destination, &path)?;
+        let command = self.repeat(&record.model, &tuning.overrides);
+        tell(&format!("the best of {} trial(s) is repeated by:\n  {command}", tuning.trials.len()));
+        let mut document = serde_json::to_value(&record)?;
+        (document["trials"], document["command"]) = (tuning.trials.len().into(), command.into());
+        common.print(&document, &grid(&record))
+    }
+
+    /// This command as `train`, with the winner's settings.
+    fn repeat(&self, model: &str, overrides: &Settings) -> String {
+        const DROPPED: [&str; 5] = ["--budget", "--task", "--set", "--out", "--format"];
+        let (mut words, mut given) = (vec!["train".into(), model.into()], arguments());
+        let mut leading = vec![self.model.as_str(), "tune"];
+        while let Some(word) = given.next() {
+            if DROPPED.contains(&word.as_str()) {
+                given.next();
+            } else if leading.last() == Some(&word.as_str())
+                && words
+                    .last()
+                    .is_none_or(|last: &String| !last.starts_with("--") || last.contains('=') || last == "--no-refit")
+            {
+                leading.pop();
+            } else if word != "--force" && !word.split_once('=').is_some_and(|(option, _)| DROPPED.contains(&option)) {
+                words.push(word);
+            }
+        }
+        words.extend(overrides.iter().flat_map(|(key, value)| ["--set".into(), format!("{key}={}", typed(value))]));
+        command_line(words)
+    }
+}

@@ -1,0 +1,249 @@
+//! Recommendations and similar items, with ids and titles.
+
+use super::Recommender;
+use crate::{
+    History, Observer, Quiet, Task,
+    data::search::Finder,
+    guard,
+    model::Query,
+    rank::{self, List, Person, Standing},
+};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
+
+/// List entries held at once while streaming.
+const BATCH_ENTRIES: usize = 1 << 18;
+const REASONS: usize = 3;
+
+/// Whom to recommend to.
+#[derive(Clone, Copy)]
+pub enum Audience<'a> {
+    /// A user of the training data, by id.
+    User(&'a str),
+    /// Every user of the training data.
+    Everyone,
+    /// People known only by their lists.
+    Newcomers(&'a [History]),
+}
+
+/// What a list may hold. Items are ids or titles.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The length of each list.
+    pub count: usize,
+    /// If set, only these items are listed.
+    pub allow: Option<Vec<String>>,
+    /// These items are never listed.
+    pub exclude: Vec<String>,
+    /// If there are any, an item must have one of these genres.
+    pub genres: Vec<String>,
+    /// Whether to fill [`Recommendation::because`].
+    pub explain: bool,
+}
+
+impl Request {
+    /// The best `count` items, unfiltered.
+    pub fn top(count: usize) -> Self {
+        Self { count, ..Self::default() }
+    }
+}
+
+/// One entry of a list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recommendation<'a> {
+    /// The item's id.
+    pub item: &'a str,
+    /// Its title, or nothing.
+    pub title: &'a str,
+    /// A predicted rating, or a ranking model's own score.
+    pub score: f32,
+    /// The person's own titles that contributed most.
+    pub because: Vec<&'a str>,
+}
+
+impl Recommender {
+    /// The best unseen items for a user of the training data.
+    pub fn for_user(&self, id: &str, count: usize) -> Result<Vec<Recommendation<'_>>> {
+        self.one_list(Audience::User(id), count)
+    }
+
+    /// The best unseen items for a new person, without retraining.
+    pub fn for_history(&self, history: &History, count: usize) -> Result<Vec<Recommendation<'_>>> {
+        self.one_list(Audience::Newcomers(std::slice::from_ref(history)), count)
+    }
+
+    fn one_list(&self, audience: Audience, count: usize) -> Result<Vec<Recommendation<'_>>> {
+        let mut found = Vec::new();
+        self.recommend(audience, &Request::top(count), &Quiet, |_, list| {
+            found = list;
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// Hands `take` each person's name and list, a batch at a time. `observer` hears what was skipped.
+    pub fn recommend<'a>(
+        &'a self,
+        audience: Audience,
+        request: &Request,
+        observer: &dyn Observer,
+        mut take: impl FnMut(&str, Vec<Recommendation<'a>>) -> Result<()>,
+    ) -> Result<()> {
+        let finder = self.finder();
+        let standing = self.standing(request, &finder, observer)?;
+        let newcomers;
+        let people: Vec<(&str, Person)> = match audience {
+            Audience::User(id) => {
+                vec![self.known(self.users.index(id.trim()).with_context(|| {
+                    format!("there is no user `{id}` in this run; --history takes a new person's list")
+                })?)?]
+            }
+            Audience::Everyone => {
+                let all = (0..self.users.len() as u32).map(|user| self.known(user)).collect::<Result<Vec<_>>>()?;
+                all.into_iter().filter(|(_, person)| person.query.items.len() + person.also_seen.len() > 0).collect()
+            }
+            Audience::Newcomers(histories) => {
+                newcomers = self.newcomers(histories, &finder, observer)?;
+                histories
+                    .iter()
+                    .enumerate()
+                    .map(|(row, history)| (history.person.as_str(), newcomers.person(None, row)))
+                    .collect()
+            }
+        };
+        let popular = self.popularity();
+        let (mut strangers, mut unexplained) = (0, false);
+        for batch in people.chunks((BATCH_ENTRIES / request.count.max(1)).max(1)) {
+            let persons: Vec<Person> = batch.iter().map(|(_, person)| *person).collect();
+            let lists = guard::catch(|| rank::top_lists(&*self.model, &persons, &standing, request.count))?;
+            for ((name, person), mut list) in batch.iter().zip(lists) {
+                if self.task() == Task::Ranking
+                    && person.query.items.iter().all(|&item| item as usize >= self.model.items())
+                {
+                    list = rank::top_unseen(&mut popular.clone(), person, &standing, request.count);
+                    strangers += 1;
+                }
+                let mut entries = self.entries(&list, self.task() == Task::Rating);
+                unexplained |= request.explain && !guard::catch(|| self.explain(person.query, &list, &mut entries))?;
+                take(name, entries)?;
+            }
+        }
+        if strangers > 0 {
+            observer.note(&format!(
+                "{strangers} person(s) liked nothing that the model knows, and got the most popular items"
+            ));
+        }
+        if unexplained {
+            observer.note(&format!("{} cannot trace a score to a person's own items", self.model_name()));
+        }
+        Ok(())
+    }
+
+    /// The items most like one, which is given by id or title.
+    pub fn similar(&self, item: &str, request: &Request, observer: &dyn Observer) -> Result<Vec<Recommendation<'_>>> {
+        let finder = self.finder();
+        let (index, mut standing) = (finder.find(item)?, self.standing(request, &finder, observer)?);
+        let label = self.items.label(index);
+        ensure!(
+            (index as usize) < self.model.items(),
+            "`{label}` has no training ratings; the content model can place it by its genres"
+        );
+        let scores = guard::catch(|| self.model.similarity(index))?;
+        let scores = scores
+            .with_context(|| format!("{} has no notion of similar items: train ease or mf", self.model_name()))?;
+        standing[index as usize] = Standing::Barred;
+        observer.note(&format!("like {label} (id {})", self.items.ids.name(index)));
+        Ok(self.entries(&rank::top_by_standing(&scores, &standing, request.count), false))
+    }
+
+    fn known(&self, user: u32) -> Result<(&str, Person<'_>)> {
+        Ok((self.users.name(user), self.histories()?.person(Some(user), user as usize)))
+    }
+
+    fn entries(&self, list: &List, are_ratings: bool) -> Vec<Recommendation<'_>> {
+        let entry = |&(item, score): &(u32, f32)| Recommendation {
+            item: self.items.ids.name(item),
+            title: &self.items.details(item).title,
+            score: if are_ratings { self.header.scale.clip(score) } else { score },
+            because: Vec::new(),
+        };
+        list.iter().map(entry).collect()
+    }
+
+    /// False if the model cannot say.
+    fn explain<'a>(&'a self, query: Query, list: &List, entries: &mut [Recommendation<'a>]) -> Result<bool> {
+        let (items, ratings) = rank::within(query, self.model.items());
+        let targets: Vec<u32> = list.iter().map(|&(item, _)| item).collect();
+        let Some(contributions) =
+            self.model.contributions(Query { user: query.user, items: &items, ratings: &ratings }, &targets)?
+        else {
+            return Ok(false);
+        };
+        // A low rating can raise another item's score too, but it would read as a liking.
+        let usual = (ratings.iter().map(|&rating| f64::from(rating)).sum::<f64>() / ratings.len() as f64) as f32;
+        for (entry, shares) in entries.iter_mut().zip(contributions) {
+            let strongest = rank::top(&shares, REASONS, |at| shares[at] > 0.0 && ratings[at] >= usual);
+            entry.because = strongest.iter().map(|&(at, _)| self.items.label(items[at as usize])).collect();
+        }
+        Ok(true)
+    }
+
+    fn standing(&self, request: &Request, finder: &Finder, observer: &dyn Observer) -> Result<Vec<Standing>> {
+        // A rating model is too sure of items with few ratings, so they only fill a list that is short.
+        let least = if self.task() == Task::Rating {
+            ((self.header.training_users as f64).sqrt() / 2.0).ceil() as u32
+        } else {
+            0
+        };
+        let of_support = |item: usize| {
+            if self.support.get(item).copied().unwrap_or(0) < least { Standing::Reserve } else { Standing::Eligible }
+        };
+        let mut standing: Vec<Standing> = (0..self.items.ids.len()).map(of_support).collect();
+        if let Some(allowed) = &request.allow {
+            standing.fill(Standing::Barred);
+            find_all(allowed, finder, observer)?
+                .into_iter()
+                .for_each(|item| standing[item as usize] = of_support(item as usize));
+        }
+        find_all(&request.exclude, finder, observer)?
+            .into_iter()
+            .for_each(|item| standing[item as usize] = Standing::Barred);
+        let wanted: Vec<String> = request.genres.iter().map(|genre| genre.trim().to_lowercase()).collect();
+        if !wanted.is_empty() {
+            let known: BTreeSet<&str> =
+                self.items.details.iter().flat_map(|details| &details.genres).map(String::as_str).collect();
+            ensure!(!known.is_empty(), "this run has no genres: train with --items");
+            for genre in &wanted {
+                let listing = || Vec::from_iter(known.iter().copied()).join(", ");
+                ensure!(
+                    known.iter().any(|known| known.to_lowercase() == *genre),
+                    "there is no genre `{genre}`; the genres are {}",
+                    listing()
+                );
+            }
+            let fits =
+                |item: u32| self.items.details(item).genres.iter().any(|genre| wanted.contains(&genre.to_lowercase()));
+            (0..)
+                .zip(&mut standing)
+                .filter(|(item, _)| !fits(*item))
+                .for_each(|(_, standing)| *standing = Standing::Barred);
+        }
+        Ok(standing)
+    }
+}
+
+/// A filter may name items that the run lacks, but a misspelt title is an error, or the filter would miss it.
+fn find_all(names: &[String], finder: &Finder, observer: &dyn Observer) -> Result<Vec<u32>> {
+    let (mut items, mut absent) = (Vec::new(), 0);
+    for name in names {
+        match finder.find(name) {
+            Ok(item) => items.push(item),
+            Err(error) if names.len() == 1 || finder.has_near(name) => return Err(error),
+            Err(_) => absent += 1,
+        }
+    }
+    if absent > 0 {
+        observer.note(&format!("{absent} item(s) of a filter are not in this run"));
+    }
+    Ok(items)
+}

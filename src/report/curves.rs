@@ -1,0 +1,88 @@
+//! Training curves as CSV and as charts.
+
+use super::{Cell, Chart, Grid, Mark, Series};
+use crate::{Ids, Point, evaluate::NDCG, metrics::Metrics};
+use anyhow::{Context, Result};
+use std::path::Path;
+
+pub(crate) fn to_csv(curves: &[Point]) -> Result<Vec<u8>> {
+    let names: Ids = curves.iter().flat_map(|point| point.values.iter().map(|(name, _)| name)).collect();
+    let row = |point: &Point| {
+        let values = names.names().map(|name| point.values.get(name).into());
+        [Cell::Count(point.epoch), Cell::Score(point.seconds as f32)].into_iter().chain(values).collect::<Vec<_>>()
+    };
+    Grid::new(&["epoch", "seconds"].into_iter().chain(names.names()).collect::<Vec<_>>(), curves.iter().map(row))
+        .to_csv()
+}
+
+/// Reads a run's `curves.csv`.
+pub fn read(run: &Path) -> Result<Vec<Point>> {
+    let path = run.join("curves.csv");
+    let read = || {
+        let mut reader = csv::Reader::from_path(&path)?;
+        let names = reader.headers()?.clone();
+        let point = |row: csv::Result<csv::StringRecord>| {
+            let row = row?;
+            let mut cells = names.iter().zip(&row).skip(2).filter(|(_, cell)| !cell.is_empty());
+            let values = cells.try_fold(Metrics::default(), |values, (name, cell)| {
+                cell.parse().map(|value| values.with(name, value))
+            })?;
+            anyhow::Ok(Point {
+                epoch: row.get(0).unwrap_or("").parse()?,
+                seconds: row.get(1).unwrap_or("").parse()?,
+                values,
+            })
+        };
+        reader.records().map(point).collect::<Result<Vec<_>>>()
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A column's name as a label: `valid_mae` is "validation MAE".
+pub(super) fn label(column: &str) -> String {
+    let words = column.replace("valid_", "validation ").replace('_', " ");
+    words.replace("mae", "MAE").replace("rmse", "RMSE").replace("ndcg", "NDCG")
+}
+
+fn points<'a>(curves: &'a [Point], column: &'a str) -> impl Iterator<Item = (f64, f64)> + 'a {
+    curves.iter().filter_map(|point| Some((point.epoch as f64, point.values.get(column)?)))
+}
+
+/// The validation column that a run's chart shows.
+pub fn watched(curves: &[Point]) -> String {
+    let ranking = format!("valid_{NDCG}");
+    if points(curves, &ranking).next().is_some() { ranking } else { "valid_mae".into() }
+}
+
+/// The anime notebook's chart: train loss as a blue line on the left axis, and validation as red dots on the right.
+pub fn twin_chart(title: &str, curves: &[Point]) -> Chart {
+    let column = watched(curves);
+    let loss = Series::new("train loss", Mark::Line, 0, points(curves, "train_loss"));
+    let valid = Series::new(&label(&column), Mark::Dots, 1, points(curves, &column));
+    match (loss.points.is_empty(), valid.points.is_empty()) {
+        (true, _) => Chart::new(title, "fitted in one step", &label(&column), vec![valid]),
+        (_, true) => Chart::new(title, "epoch", "train loss", vec![loss]),
+        _ => Chart {
+            right_label: label(&column),
+            ..Chart::new(title, "epoch", "train loss", vec![loss, Series { on_right: true, ..valid }])
+        },
+    }
+}
+
+/// One column of several runs. A run that was fitted in one step is a level line.
+pub fn overlay(runs: &[(&str, &[Point])], column: &str) -> Chart {
+    let last = runs.iter().filter_map(|(_, curves)| curves.last()).map(|point| point.epoch).max().unwrap_or(1);
+    let series = |(colour, (name, curves)): (usize, &(&str, &[Point]))| {
+        let mut series = Series::new(name, Mark::Line, colour, points(curves, column));
+        if let ([_], &[(_, level)]) = (curves, series.points.as_slice()) {
+            series.points.push((last as f64, level));
+        }
+        Some(series).filter(|series| !series.points.is_empty())
+    };
+    Chart::new(
+        &format!("{} by epoch", label(column)),
+        "epoch",
+        &label(column),
+        runs.iter().enumerate().filter_map(series).collect(),
+    )
+}

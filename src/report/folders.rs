@@ -1,0 +1,110 @@
+//! Split folders and exported embeddings.
+
+use super::{Cell, Format, RowWriter};
+use crate::{
+    Dataset, Destination, Embeddings, Parts, Recommender, Task, data::values::shielded, interrupt, output::Contents,
+};
+use anyhow::Result;
+use polars::prelude::ParquetWriter;
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::Path,
+};
+
+const SPLIT: Contents = Contents {
+    what: "an earlier split",
+    files: &["train.csv", "valid.csv", "test.csv", "valid_history.csv", "test_history.csv", "items.csv"],
+};
+const EXPORT: Contents = Contents {
+    what: "an earlier export",
+    files: &[
+        "item-vectors.tsv",
+        "item-metadata.tsv",
+        "items.csv",
+        "items.parquet",
+        "user-vectors.tsv",
+        "user-metadata.tsv",
+        "users.csv",
+        "users.parquet",
+    ],
+};
+
+fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
+    path: &Path,
+    columns: &[impl ToString],
+    rows: impl Iterator<Item = Row>,
+) -> Result<()> {
+    let mut writer = RowWriter::new(File::create(path)?, Format::Csv, "", columns);
+    for row in rows {
+        writer.row(row.as_ref())?;
+    }
+    writer.finish().and_then(|()| interrupt::check())
+}
+
+/// Writes a split folder. A ranking split has no rating column. With `force`, an earlier split is replaced.
+pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, force: bool) -> Result<()> {
+    Destination::claim(folder, &SPLIT, force)?.fill(|folder| {
+        let (items, columns) = (data.items(), &["user", "item", "rating"][..if task == Task::Rating { 3 } else { 2 }]);
+        for (name, rows) in parts.files() {
+            let triples = rows.users().iter().zip(rows.items()).zip(rows.ratings());
+            let cells = triples.map(|((&user, &item), &rating)| {
+                [data.users().name(user).into(), items.ids.name(item).into(), Cell::Score(rating)]
+            });
+            write_csv(&folder.join(name), columns, cells)?;
+        }
+        if items.details.is_empty() {
+            return Ok(());
+        }
+        let describe = |item: u32| {
+            let details = items.details(item);
+            [
+                items.ids.name(item).into(),
+                details.title.as_str().into(),
+                details.genres.join("|").into(),
+                details.kind.as_str().into(),
+            ]
+        };
+        write_csv(
+            &folder.join("items.csv"),
+            &["item", "title", "genres", "type"],
+            (0..items.ids.len() as u32).map(describe),
+        )
+    })
+}
+
+/// Writes a model's vectors as Parquet, as CSV, and as TSV for the embedding projector.
+pub fn write_embeddings(recommender: &Recommender, folder: &Path, force: bool) -> Result<()> {
+    let items = recommender.item_embeddings()?;
+    Destination::claim(folder, &EXPORT, force)?.fill(|folder| {
+        write_side(&items, "item", folder)?;
+        recommender.user_embeddings().map_or(Ok(()), |users| write_side(&users, "user", folder))
+    })
+}
+
+fn write_side(embeddings: &Embeddings, side: &str, folder: &Path) -> Result<()> {
+    let (mut frame, rows) = (embeddings.frame()?, 0..embeddings.ids.len());
+    ParquetWriter::new(File::create(folder.join(format!("{side}s.parquet")))?).finish(&mut frame)?;
+    let labels =
+        |row: usize| [embeddings.ids[row]].into_iter().chain(embeddings.titles.as_ref().map(|titles| titles[row]));
+    let cells = |row: usize| {
+        labels(row).map(Cell::from).chain(embeddings.vector(row).iter().copied().map(Cell::Score)).collect::<Vec<_>>()
+    };
+    write_csv(&folder.join(format!("{side}s.csv")), &frame.get_column_names(), rows.clone().map(cells))?;
+
+    let create = |name: &str| File::create(folder.join(format!("{side}-{name}.tsv"))).map(BufWriter::new);
+    let (mut vectors, mut metadata) = (create("vectors")?, create("metadata")?);
+    // The projector wants a header only above two or more columns, and knows no quoting.
+    if embeddings.titles.is_some() {
+        writeln!(metadata, "item\ttitle")?;
+    }
+    for row in rows {
+        writeln!(vectors, "{}", embeddings.vector(row).iter().map(f32::to_string).collect::<Vec<_>>().join("\t"))?;
+        writeln!(
+            metadata,
+            "{}",
+            labels(row).map(|label| shielded(label).replace(char::is_control, " ")).collect::<Vec<_>>().join("\t")
+        )?;
+    }
+    Ok(vectors.flush().and(metadata.flush())?)
+}

@@ -1,0 +1,121 @@
+//! A fitted model with its figures, and the folder that holds them.
+
+use crate::{
+    Destination, Point, Recommender, Settings,
+    metrics::Metrics,
+    output::Contents,
+    report::{self, curves, tensorboard},
+};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::{fs, path::Path};
+
+const RECORD_FILE: &str = "metrics.json";
+const RUN: Contents = Contents {
+    what: "an earlier run",
+    files: &[
+        RECORD_FILE,
+        "model.safetensors",
+        "histories.safetensors",
+        "curves.csv",
+        "curves.png",
+        "trials.csv",
+        "trials.png",
+        "events.out.tfevents.*",
+    ],
+};
+
+/// What was fitted and how it did: the content of `metrics.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// The result's name; the model's, outside a study.
+    pub name: String,
+    /// The model's name.
+    pub model: String,
+    /// Every setting, defaults included.
+    pub settings: Settings,
+    /// Where it was fitted.
+    pub device: String,
+    /// Epochs run in the first fit.
+    pub epochs: usize,
+    /// For each training loop of the model, the epoch whose weights were kept.
+    pub kept_epochs: Vec<usize>,
+    /// The first fit with its validation, without reading or saving.
+    pub fit_seconds: f64,
+    /// Scoring the test part, or the validation part where there is none.
+    pub query_seconds: f64,
+    /// Metrics on the validation part.
+    pub valid: Metrics,
+    /// Metrics on the test part.
+    pub test: Metrics,
+    /// A study's own figures.
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    pub published: Metrics,
+    /// The seed of the split and the fit.
+    pub seed: u64,
+    /// Whether the saved model was then fitted again on every rating.
+    pub refit: bool,
+    /// Whether Ctrl-C ended it early.
+    pub interrupted: bool,
+    /// Changes with the data and its split.
+    pub fingerprint: String,
+    /// The release of tchrec.
+    pub version: String,
+}
+
+impl Record {
+    /// Reads a run's `metrics.json`.
+    pub fn read(run: &Path) -> Result<Self> {
+        let path = run.join(RECORD_FILE);
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// The test metrics, or the validation ones where there is no test part.
+    pub fn headline(&self) -> &Metrics {
+        if self.test.is_empty() { &self.valid } else { &self.test }
+    }
+}
+
+/// The outcome of training.
+pub struct Run {
+    /// Settings and metrics.
+    pub record: Record,
+    /// The model.
+    pub recommender: Recommender,
+    /// The first fit's progress.
+    pub curves: Vec<Point>,
+    /// Each held-out row's squared error or user's NDCG.
+    pub(crate) cases: Vec<f32>,
+    /// More files for the folder.
+    pub(crate) extras: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Run {
+    /// Saves to a folder that is new or empty.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.save_to(Self::claim(folder.as_ref(), false)?)
+    }
+
+    /// Reserves a folder for [`Run::save_to`]. With `force`, it may hold an earlier run.
+    pub fn claim(folder: &Path, force: bool) -> Result<Destination> {
+        Destination::claim(folder, &RUN, force)
+    }
+
+    /// Saves to a reserved folder, which appears whole or not at all.
+    pub fn save_to(&self, destination: Destination) -> Result<()> {
+        destination.fill(|folder| {
+            let (curves, name) = (&self.curves, &self.record.name);
+            let picture = std::thread::scope(|scope| {
+                let picture = scope.spawn(|| report::png(&[curves::twin_chart(name, curves)]));
+                self.recommender.write(folder)?;
+                picture.join().ok().context("the curves could not be drawn")?
+            })?;
+            fs::write(folder.join("curves.png"), picture)?;
+            fs::write(folder.join("curves.csv"), curves::to_csv(curves)?)?;
+            fs::write(folder.join(RECORD_FILE), format!("{:#}\n", serde_json::to_value(&self.record)?))?;
+            tensorboard::write(folder, curves)?;
+            self.extras.iter().try_for_each(|(name, bytes)| Ok(fs::write(folder.join(name), bytes)?))
+        })
+    }
+}
