@@ -17,6 +17,7 @@ pub fn stop_cleanly_on_ctrl_c() -> Result<()> {
     Ok(())
 }
 
+/// Whether Ctrl-C has been pressed.
 pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }

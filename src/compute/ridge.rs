@@ -71,9 +71,9 @@ impl Ridge {
             row[at] += prior_precision[at];
             row[unknowns] += prior_precision[at] * prior_mean[at];
         }
-        for at in 0..unknowns {
+        for (at, &least) in prior_precision[..unknowns].iter().enumerate() {
             // No pivot can be below its prior precision; rounding alone could make it so.
-            let scale = self.gram.values(at)[at].max(prior_precision[at]).sqrt().recip();
+            let scale = self.gram.values(at)[at].max(least).sqrt().recip();
             for (pivot, lane) in self.pivot.iter_mut().zip(self.gram.row_mut(at)) {
                 (load(simd, lane) * scale).store_array(lane);
                 *pivot = *lane;

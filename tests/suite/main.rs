@@ -1,0 +1,12 @@
+//! One binary for every integration test, because linking libtorch and polars is slow.
+
+mod commands;
+mod contract;
+mod damage;
+mod fetch;
+mod files;
+mod lists;
+mod properties;
+mod stored;
+mod studies;
+mod support;
