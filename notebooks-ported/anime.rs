@@ -31,6 +31,7 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
         }
     };
     let split = Split::new(data, Goal::new(data, Task::Rating, None)?, &parts)?.unclipped();
+    study.by_mae = true;
 
     let entrants = [
         Entrant::new("bias", "bias", &format!("{LOOP} regularization=1"))?.published("mae", 0.9092),

@@ -18,6 +18,7 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
         Parts { train, valid: valid.into(), test: Part::default() }
     });
     let split = Split::new(data, Goal::new(data, Task::Rating, None)?, &parts)?.unclipped();
+    study.by_mae = true;
 
     let entrant = |variant: &str| {
         let entrant = Entrant::new(&format!("imputed-{variant}"), "imputed", &format!("{LOOP} variant={variant}"))?;

@@ -85,7 +85,7 @@ pub struct Run {
     pub recommender: Recommender,
     /// The first fit's progress.
     pub curves: Vec<Point>,
-    /// Each held-out row's squared error or user's NDCG.
+    /// Each held-out row's absolute error or user's NDCG.
     pub(crate) cases: Vec<f32>,
     /// More files for the folder.
     pub(crate) extras: Vec<(&'static str, Vec<u8>)>,

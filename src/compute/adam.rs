@@ -145,6 +145,9 @@ impl Adam {
                 for (at, slope) in floats(&gradient).chunks(width).enumerate() {
                     slopes[rows.map_or(at, |rows| rows[at] as usize)] = slope;
                 }
+                if height * width > 1 << 19 {
+                    super::threads::rest_libtorch();
+                }
                 moments.step_chunks(floats_mut(&mut self.parameter), width, rate, self.decay, |row| slopes[row]);
             }
         }

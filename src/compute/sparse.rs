@@ -55,6 +55,39 @@ impl Sparse {
         Self::scatter(group_starts(row_of, rows), columns, entries)
     }
 
+    /// The entries of a row-major matrix whose size is above `bar`.
+    pub fn from_dense(dense: &[f32], columns: usize, bar: f32) -> Self {
+        let room = dense.iter().filter(|value| value.abs() > bar).count() + 1;
+        let (mut starts, mut indices, mut values, mut next) = (vec![0], vec![0; room], vec![0.0; room], 0);
+        for row in dense.chunks(columns) {
+            // Writing every entry, and moving on only after a kept one, needs no branch.
+            for (column, &value) in (0..).zip(row) {
+                (indices[next], values[next]) = (column, value);
+                next += usize::from(value.abs() > bar);
+            }
+            starts.push(next);
+        }
+        indices.truncate(next);
+        values.truncate(next);
+        Self { starts, indices, values, columns }
+    }
+
+    /// The rows of one or more matrices of the same width.
+    pub fn stacked(blocks: &[Self]) -> Self {
+        let count = blocks.iter().map(Self::count).sum();
+        let mut all = Self {
+            indices: Vec::with_capacity(count),
+            values: Vec::with_capacity(count),
+            ..Self::new(blocks[0].columns)
+        };
+        for block in blocks {
+            all.starts.extend(block.starts[1..].iter().map(|start| all.indices.len() + start));
+            all.indices.extend(&block.indices);
+            all.values.extend(&block.values);
+        }
+        all
+    }
+
     /// Checks parts that come from a file.
     pub fn from_parts(starts: Vec<usize>, indices: Vec<u32>, values: Vec<f32>, columns: usize) -> Result<Self> {
         let spans = starts.first() == Some(&0) && starts.is_sorted() && starts.last() == Some(&indices.len());

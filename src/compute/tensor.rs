@@ -82,6 +82,9 @@ pub fn product(buffer: &mut Tensor, left: &Tensor, right: &Tensor) -> Tensor {
     if left.device().is_cuda() {
         return left.detach().mm_out(&out, &right.detach());
     }
+    if rows * columns * shape(left)[1] > 1 << 25 {
+        super::threads::rest_libtorch();
+    }
     multiply(MatMut::from_row_major_slice_mut(floats_mut(&mut out), rows, columns), view(left), view(right));
     out
 }

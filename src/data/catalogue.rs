@@ -108,8 +108,12 @@ impl Catalogue {
         }
         sheet.rows(wanted, ShortRows::Pad, |[id, title, genres, kind, flags @ ..]| {
             ensure!(!id.is_empty(), "the item is empty");
-            let flagged =
-                ML_100K_GENRES.split_whitespace().zip(flags).filter(|(_, flag)| *flag == "1").map(|(name, _)| name);
+            let flagged = ML_100K_GENRES
+                .split_whitespace()
+                .take(if is_ml_100k { flags.len() } else { 0 })
+                .zip(flags)
+                .filter(|(_, flag)| *flag == "1")
+                .map(|(name, _)| name);
             let listed = genres
                 .split(['|', ',', ';'])
                 .map(str::trim)

@@ -22,7 +22,7 @@ pub struct Placing {
 /// What a comparison found.
 #[derive(Clone, Serialize)]
 pub struct Standings {
-    /// The metric that decides: `rmse` or `ndcg@100`.
+    /// The metric that decides: `rmse`, `mae` or `ndcg@100`.
     pub metric: &'static str,
     /// In the order in which they ran.
     pub results: Vec<Placing>,
