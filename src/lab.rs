@@ -96,6 +96,7 @@ impl Lab<'_> {
         split: &Split,
         memo: &mut Memo,
     ) -> Result<Run> {
+        interrupt::check()?;
         let listed: String = settings.iter().map(|(key, value)| format!(" {key}={}", typed(value))).collect();
         self.observer.note(&format!("{} on {}:{listed}", kind.name, device_name(kind.device(self.device))));
         self.conclude(self.attempt(kind, settings, split, memo, None)?, split)
@@ -113,7 +114,6 @@ impl Lab<'_> {
         memo: &mut Memo,
         deadline: Option<Instant>,
     ) -> Result<Fitted> {
-        interrupt::check()?;
         let (began, valid) = (Instant::now(), Some(&split.valid).filter(|valid| !valid.is_empty()));
         let mut trainer = Trainer { valid, deadline, memo: std::mem::take(memo), ..self.trainer(kind, split) };
         let weights = kind.fit(&settings, &mut trainer);

@@ -21,7 +21,7 @@ pub fn choose_device(name: &str) -> Result<Device> {
             .and_then(|index| index.parse().ok())
             .with_context(|| format!("unknown device `{name}`: use auto, cpu, cuda or cuda:N"))?,
     };
-    let count = count_gpus().context("CUDA is not available (use --device cpu, or see `tchrec doctor`)")?;
+    let count = count_gpus().context("--device cuda cannot be used (see `tchrec doctor`)")?;
     if index >= count {
         bail!("there is no cuda:{index}: {count} GPU(s) were found");
     }

@@ -10,7 +10,7 @@ use faer::{
 use tch::Device;
 
 /// Replaces the upper triangle of a row-major symmetric matrix with that of its inverse.
-/// On the CPU the other triangle is never touched, so its pages take no memory.
+/// On the CPU it takes as much memory again.
 pub fn invert_upper(matrix: &mut [f32], size: usize, device: Device) -> Result<()> {
     if device.is_cuda() { invert_with_libtorch(matrix, size, device) } else { invert_with_faer(matrix, size) }
 }
@@ -36,7 +36,7 @@ fn invert_with_faer(matrix: &mut [f32], size: usize) -> Result<()> {
     )
     .ok()
     .context("the matrix is not positive definite")?;
-    let mut spare = vec![0.0; size * size];
+    let mut spare = super::memory::huge_zeros(size * size);
     let mut inverted = MatMut::from_column_major_slice_mut(&mut spare, size, size);
     triangular_inverse::invert_lower_triangular(inverted.rb_mut(), lower.rb(), threads);
     let inverted = inverted.rb();

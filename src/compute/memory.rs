@@ -42,6 +42,22 @@ pub fn require(floats: f64, what: &str, remedy: &str) -> Result<()> {
     Ok(())
 }
 
+/// Zeros in huge pages where the system offers them. A large matrix then costs far fewer page faults.
+pub fn huge_zeros(count: usize) -> Vec<f32> {
+    let zeros = vec![0.0_f32; count];
+    #[cfg(target_os = "linux")]
+    {
+        const PAGE: usize = 1 << 21;
+        let skipped = zeros.as_ptr().addr().next_multiple_of(PAGE) - zeros.as_ptr().addr();
+        let length = (4 * count).saturating_sub(skipped) / PAGE * PAGE;
+        // SAFETY: the range lies inside the vector, and the advice changes no content.
+        unsafe {
+            libc::madvise(zeros.as_ptr().wrapping_byte_add(skipped).cast_mut().cast(), length, libc::MADV_HUGEPAGE)
+        };
+    }
+    zeros
+}
+
 /// Makes glibc keep freed blocks. Otherwise each large temporary tensor of a full-batch step is
 /// mapped and zeroed afresh by the kernel, which costs more than the arithmetic on it.
 pub fn reuse_freed_blocks() {

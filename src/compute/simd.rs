@@ -49,6 +49,15 @@ fn four_rows<'a>(table: &'a [Lane], width: usize, [a, b, c, d]: &[u32; 4]) -> [&
     [row(table, width, *a), row(table, width, *b), row(table, width, *c), row(table, width, *d)]
 }
 
+/// The total of each of four vectors. Transposing them reduces them together.
+#[inline(always)]
+pub fn totals<S: Simd>([a, b, c, d]: [f32x8<S>; 4]) -> fearless_simd::f32x4<S> {
+    let ((a, b), (c, d)) = ((a.split(), b.split()), (c.split(), d.split()));
+    let (a, b, c, d) = (a.0 + a.1, b.0 + b.1, c.0 + c.1, d.0 + d.1);
+    let (front, back) = (a.unzip_low(b) + a.unzip_high(b), c.unzip_low(d) + c.unzip_high(d));
+    front.unzip_low(back) + front.unzip_high(back)
+}
+
 /// `products[n] = vector · table[indices[n]]`
 #[inline(always)]
 pub fn dot_rows<S: Simd>(simd: S, vector: &[Lane], table: &[Lane], indices: &[u32], products: &mut [f32]) {
@@ -63,15 +72,7 @@ pub fn dot_rows<S: Simd>(simd: S, vector: &[Lane], table: &[Lane], indices: &[u3
                 *sum = load(simd, &row[at]).mul_add(load(simd, lane), *sum);
             }
         }
-        // Transposing the four sums reduces them together.
-        let mut halves = [fearless_simd::f32x4::splat(simd, 0.0); 4];
-        for (half, sum) in halves.iter_mut().zip(sums) {
-            let (low, high) = sum.split();
-            *half = low + high;
-        }
-        let [a, b, c, d] = halves;
-        let (front, back) = (a.unzip_low(b) + a.unzip_high(b), c.unzip_low(d) + c.unzip_high(d));
-        (front.unzip_low(back) + front.unzip_high(back)).store_array(out);
+        totals(sums).store_array(out);
     }
     for (&index, out) in rest.iter().zip(remaining) {
         *out = dot(simd, vector, row(table, width, index));

@@ -158,10 +158,6 @@ impl Sparse {
     pub fn parts(&self) -> (&[usize], &[u32], &[f32]) {
         (&self.starts, &self.indices, &self.values)
     }
-
-    pub fn longest_row(&self) -> usize {
-        (0..self.rows()).map(|row| self.span(row).len()).max().unwrap_or(0)
-    }
 }
 
 /// Cuts the groups that `starts` describes into `parts` ranges with about as many entries each.

@@ -1,16 +1,9 @@
 //! Everything that was read from one source.
 
-use super::{
-    catalogue::Catalogue,
-    columns::ReadOptions,
-    ids::Ids,
-    ratings,
-    rows::{Rows, counts},
-    scale::Scale,
-    sheet::Sheet,
-};
+use super::{catalogue::Catalogue, columns::ReadOptions, ids::Ids, ratings, rows::Rows, scale::Scale, sheet::Sheet};
 use anyhow::{Result, ensure};
 use polars::prelude::DataFrame;
+use std::sync::OnceLock;
 
 /// Ratings or clicks with the caller's ids, merged so that each pair has one row.
 #[derive(Clone, Default)]
@@ -24,6 +17,8 @@ pub struct Dataset {
     /// A split folder's own division of `rows`.
     pub(crate) preset: Option<Parts>,
     pub(crate) notes: Vec<String>,
+    /// The scale and the active counts, once they are asked for.
+    pub(crate) facts: OnceLock<(Scale, [usize; 2])>,
 }
 
 /// Rows divided for training and evaluation.
@@ -98,7 +93,7 @@ impl Dataset {
     /// The same ids and titles with a selection of the rows, as a study's filters make.
     /// The rows left out still count as seen.
     pub fn with_rows(&self, rows: Rows) -> Self {
-        Self { rows, unrated: self.unrated.chain(&self.rows), ..self.clone() }
+        Self { rows, unrated: self.unrated.chain(&self.rows), facts: OnceLock::new(), ..self.clone() }
     }
 
     /// Where the data came from.
@@ -133,13 +128,22 @@ impl Dataset {
 
     /// The scale of the ratings.
     pub fn scale(&self) -> Scale {
-        Scale::of(self.rows.ratings())
+        self.facts().0.clone()
     }
 
     /// How many users and items have a rating.
     pub fn active(&self) -> [usize; 2] {
-        [self.rows.users(), self.rows.items()]
-            .map(|indices| counts(indices, 0).iter().filter(|&&count| count > 0).count())
+        self.facts().1
+    }
+
+    fn facts(&self) -> &(Scale, [usize; 2]) {
+        let distinct = |(indices, bound): (&[u32], usize)| {
+            let mut is_used = vec![false; bound];
+            indices.iter().for_each(|&index| is_used[index as usize] = true);
+            is_used.iter().filter(|&&is_used| is_used).count()
+        };
+        let sides = [(self.rows.users(), self.users.len()), (self.rows.items(), self.items.ids.len())];
+        self.facts.get_or_init(|| rayon::join(|| Scale::of(self.rows.ratings()), || sides.map(distinct)))
     }
 
     /// What was understood, skipped and merged, a line each.

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 /// In order of preference. A space stands for any run of spaces and tabs.
 const SEPARATORS: [&str; 6] = ["::", "\t", ";", ",", "|", " "];
 const SAMPLE_RECORDS: usize = 200;
+/// How far down a header is looked for.
+pub const MOST_TITLE_ROWS: usize = 30;
 const LONGEST_RECORD: usize = 1 << 20;
 
 #[derive(Clone, Default)]
@@ -147,7 +149,7 @@ pub fn find_separator(text: &str, header_names: impl Fn(&Record) -> usize) -> &'
     let merit = |separator: &'static str| {
         let records = sample(text, separator);
         let (width, share) = usual_width(&records);
-        let names = records.iter().map(&header_names).max().unwrap_or(0);
+        let names = records.iter().take(MOST_TITLE_ROWS).map(&header_names).max().unwrap_or(0);
         // Spaces are common inside fields, and commas inside numbers, so each needs more evidence.
         let has_numbers =
             |record: &Record| record.fields.iter().skip(2).any(|field| super::values::number(field).is_some());

@@ -81,22 +81,26 @@ impl Columns {
     fn read(sheet: &Sheet, roles: Roles, users: &mut Ids, items: &mut Ids) -> Result<Self> {
         let wanted = [roles.user, roles.item, roles.rating.unwrap_or(roles.user), roles.time.unwrap_or(roles.user)];
         let (mut all, mut has_blank_rows) = (Self::default(), false);
-        sheet.batches(&wanted, ShortRows::Refuse, |batch| {
+        let (mut user_numbers, mut item_numbers) = (Vec::new(), Vec::new());
+        let decimal =
+            roles.rating.filter(|&column| ![Some(roles.user), Some(roles.item), roles.time].contains(&Some(column)));
+        sheet.batches(&wanted, decimal, ShortRows::Refuse, |batch| {
             let first = all.users.len();
             let (users_and_times, items_and_ratings) = rayon::join(
                 || {
-                    intern(&batch.columns[0], users, &mut all.users)?;
+                    intern(&batch.columns[0], users, &mut user_numbers, &mut all.users)?;
                     roles.time.map_or(Ok(()), |_| all.times.extend(batch, &batch.columns[3]))
                 },
                 || {
-                    intern(&batch.columns[1], items, &mut all.items)?;
+                    intern(&batch.columns[1], items, &mut item_numbers, &mut all.items)?;
                     roles.rating.map_or(Ok(()), |_| extend_ratings(batch, &batch.columns[2], &mut all.ratings))
                 },
             );
             items_and_ratings.and(users_and_times)?;
             ensure!(all.users.len() <= MOST_ROWS, "it has more than the limit of {MOST_ROWS} rows");
-            for row in (first..all.users.len()).filter(|&row| all.users[row] == EMPTY_ID || all.items[row] == EMPTY_ID)
-            {
+            let has_gaps = all.users[first..].contains(&EMPTY_ID) || all.items[first..].contains(&EMPTY_ID);
+            let suspects = if has_gaps { first..all.users.len() } else { 0..0 };
+            for row in suspects.filter(|&row| all.users[row] == EMPTY_ID || all.items[row] == EMPTY_ID) {
                 let is_blank =
                     all.users[row] == all.items[row] && all.ratings.get(row).is_none_or(|rating| rating.is_nan());
                 let role = if all.users[row] == EMPTY_ID { "user" } else { "item" };
@@ -124,7 +128,25 @@ impl Columns {
     }
 }
 
-fn intern(column: &Column, ids: &mut Ids, indices: &mut Vec<u32>) -> Result<()> {
+/// Appends each cell's index. `by_number` remembers those of small whole numbers, which spares hashing them.
+fn intern(column: &Column, ids: &mut Ids, by_number: &mut Vec<u32>, indices: &mut Vec<u32>) -> Result<()> {
+    const SMALL: usize = 1 << 24;
+    if let Some(numbers) = column.try_i64().filter(|numbers| !numbers.has_nulls()) {
+        // Zero stands for unknown, so that untouched pages cost nothing.
+        if by_number.is_empty() {
+            *by_number = vec![0; SMALL];
+        }
+        let mut index = |&number: &i64| match by_number.get_mut(number as usize) {
+            Some(known @ 1..) => *known - 1,
+            slot => {
+                let index = ids.intern(&number.to_string());
+                slot.into_iter().for_each(|slot| *slot = index + 1);
+                index
+            }
+        };
+        numbers.data_views().for_each(|numbers| indices.extend(numbers.iter().map(&mut index)));
+        return Ok(());
+    }
     for chunk in as_text(column)?.downcast_iter() {
         // Files are usually sorted by one of the two ids.
         let (mut last_name, mut last_index) = ("", EMPTY_ID);
@@ -157,8 +179,11 @@ fn extend_ratings(batch: &Batch, column: &Column, ratings: &mut Vec<f32>) -> Res
     let first = ratings.len();
     if column.dtype().is_primitive_numeric() {
         let numbers = column.cast(&DataType::Float32)?;
-        if numbers.f32()?.iter().flatten().all(|number| number.abs() <= LARGEST_RATING) {
-            ratings.extend(numbers.f32()?.iter().map(|number| number.unwrap_or(f32::NAN)));
+        let (numbers, is_sound) = (numbers.f32()?, |number: &f32| number.abs() <= LARGEST_RATING);
+        if numbers.downcast_iter().all(|chunk| {
+            chunk.values().iter().all(is_sound) || chunk.non_null_values_iter().all(|number| is_sound(&number))
+        }) {
+            numbers.fill_null_with_values(f32::NAN)?.data_views().for_each(|numbers| ratings.extend(numbers));
             return Ok(());
         }
     }
@@ -187,16 +212,17 @@ impl Times {
         // A row without a time counts as the earliest.
         const UNKNOWN: i64 = i64::MIN;
         let first = self.day_first.len();
-        if column.dtype().is_integer() || column.dtype().is_temporal() {
-            self.day_first.extend(column.cast(&DataType::Int64)?.i64()?.iter().map(|time| time.unwrap_or(UNKNOWN)));
+        if self.ambiguous.is_none() && (column.dtype().is_integer() || column.dtype().is_temporal()) {
+            let times = column.cast(&DataType::Int64)?.i64()?.fill_null_with_values(UNKNOWN)?;
+            times.data_views().for_each(|times| self.day_first.extend(times));
             return Ok(());
         }
         for cell in as_text(column)?.downcast_iter().flatten().map(|cell| cell.unwrap_or("")) {
             let place = || batch.place(self.day_first.len() - first);
             let time = values::time(cell).or_else(|| cell.trim().is_empty().then(|| Time::exactly(UNKNOWN)));
-            let time = time.with_context(|| {
-                format!("{}: the time `{cell}` is not a number or a date; --time-column none ignores times", place())
-            })?;
+            let Some(time) = time else {
+                bail!("{}: the time `{cell}` is not a number or a date; --time-column none ignores times", place())
+            };
             if time.day_first != time.month_first && self.ambiguous.is_none() {
                 self.ambiguous = Some(format!("`{cell}` on {}", place()));
                 self.month_first = self.day_first.clone();
@@ -230,10 +256,11 @@ impl Times {
 
 /// Keeps one row for each user and item: the latest, or among equals the last in the file.
 fn keep_latest(rows: Rows, users: usize, items: usize) -> Rows {
-    let (positions, _) = group_positions(rows.users(), users);
+    // Most files already list each user's rows together.
+    let positions = (!rows.users().is_sorted()).then(|| group_positions(rows.users(), users).0);
     let (user_of, item_of, times) = (rows.users(), rows.items(), rows.times());
     let (mut latest, mut superseded) = (vec![(u32::MAX, 0); items], Vec::new());
-    for row in positions.into_iter().map(|row| row as usize) {
+    for row in (0..user_of.len()).map(|at| positions.as_ref().map_or(at, |positions| positions[at] as usize)) {
         let slot = &mut latest[item_of[row] as usize];
         if slot.0 == user_of[row] {
             let earlier = slot.1 as usize;

@@ -50,10 +50,18 @@ impl Scale {
         rating.max(self.low).min(self.high)
     }
 
-    /// The nearest step of the scale.
-    pub fn round(&self, rating: f32) -> f32 {
-        let passed = self.steps.windows(2).filter(|pair| rating >= 0.5 * (pair[0] + pair[1])).count();
-        self.steps.get(passed).copied().unwrap_or_else(|| self.clip(rating))
+    /// The nearest step of the scale to each rating.
+    pub fn round_all(&self, ratings: &[f32]) -> Vec<f32> {
+        let mut nearest: Vec<f32> =
+            ratings.iter().map(|&rating| self.steps.first().copied().unwrap_or(self.clip(rating))).collect();
+        for pair in self.steps.windows(2) {
+            let (middle, above) = (0.5 * (pair[0] + pair[1]), pair[1]);
+            nearest
+                .iter_mut()
+                .zip(ratings)
+                .for_each(|(step, &rating)| *step = if rating >= middle { above } else { *step });
+        }
+        nearest
     }
 
     /// The lowest rating above 70% of the top: 4 of 5, 8 of 10.

@@ -3,6 +3,7 @@
 use super::{
     columns::{Outline, ReadOptions, known_names},
     delimited::{self, Record, Records},
+    numbers,
     source::Blob,
     values,
 };
@@ -13,6 +14,8 @@ use serde_json::Value;
 use std::{io::Cursor, path::Path};
 
 const BATCH_BYTES: usize = 1 << 22;
+/// From this size, a file of plain numbers takes the short cut in [`numbers`].
+const LARGE_BYTES: usize = 1 << 23;
 const BATCH_ROWS: usize = 1 << 18;
 const MOST_COLUMNS: usize = 10_000;
 
@@ -145,9 +148,11 @@ impl Sheet {
     }
 
     /// Calls `take` with the `wanted` columns of every row, a batch at a time. Errors gain the file's name.
+    /// The column `decimal` may come as numbers that are not quite what was written.
     pub fn batches(
         &self,
         wanted: &[usize],
+        decimal: Option<usize>,
         short: ShortRows,
         mut take: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<()> {
@@ -161,7 +166,7 @@ impl Sheet {
                 let mut records = Records { text, separator, position: *start, line: *line };
                 while records.position < text.len() {
                     interrupt::check()?;
-                    match self.regular_batch(&mut records, wanted) {
+                    match self.regular_batch(&mut records, wanted, decimal) {
                         Some(batch) => take(&batch)?,
                         None => take(&self.irregular_batch(&mut records, wanted, short)?)?,
                     }
@@ -179,7 +184,7 @@ impl Sheet {
         short: ShortRows,
         mut take: impl FnMut([&str; N]) -> Result<()>,
     ) -> Result<()> {
-        self.batches(&wanted.map(|column| column.unwrap_or(0)), short, |batch| {
+        self.batches(&wanted.map(|column| column.unwrap_or(0)), None, short, |batch| {
             let columns = batch.columns.iter().map(as_text).collect::<Result<Vec<_>>>()?;
             for row in 0..columns[0].len() {
                 let cells: [&str; N] = std::array::from_fn(|at| {
@@ -193,36 +198,17 @@ impl Sheet {
         })
     }
 
-    /// Hands polars the next block, if every line in it is one whole row without quotes.
-    fn regular_batch(&self, records: &mut Records, wanted: &[usize]) -> Option<Batch> {
+    /// The next block, if every line in it is one whole row without quotes.
+    fn regular_batch(&self, records: &mut Records, wanted: &[usize], decimal: Option<usize>) -> Option<Batch> {
         let rest = &records.text.as_bytes()[records.position..];
-        let &[separator] = records.separator.as_bytes() else { return None };
         let end =
             if rest.len() <= BATCH_BYTES { rest.len() } else { memchr::memrchr(b'\n', &rest[..BATCH_BYTES])? + 1 };
-        let (block, width) = (&rest[..end], self.outline.width);
-        let count = |byte| memchr::memchr_iter(byte, block).count();
-        let lines = count(b'\n') + usize::from(!block.ends_with(b"\n"));
-        if separator == b' '
-            || width < 2
-            || memchr::memchr(b'"', block).is_some()
-            || count(separator) != lines * (width - 1)
-        {
-            return None;
-        }
-        let schema = Schema::from_iter(
-            (0..width).map(|column| Field::new(format!("column_{}", column + 1).into(), DataType::String)),
-        );
-        let frame = CsvReadOptions::default()
-            .with_has_header(false)
-            .with_schema(Some(Arc::new(schema)))
-            .map_parse_options(|options| options.with_separator(separator).with_quote_char(None))
-            .into_reader_with_file_handle(Cursor::new(block))
-            .finish()
-            .ok()
-            .filter(|frame| frame.height() == lines)?;
+        let shape = numbers::Shape { separator: records.separator.as_bytes(), width: self.outline.width, decimal };
+        let plain = (records.text.len() >= LARGE_BYTES).then(|| numbers::read(&rest[..end], shape)).flatten();
+        let columns = plain.or_else(|| read_with_polars(&rest[..end], shape))?;
         let places = Places::LinesFrom(records.line);
-        (records.position, records.line) = (records.position + end, records.line + lines);
-        Some(Batch { columns: wanted.iter().map(|&column| frame.columns()[column].clone()).collect(), places })
+        (records.position, records.line) = (records.position + end, records.line + columns[0].len());
+        Some(Batch { columns: wanted.iter().map(|&column| columns[column].clone()).collect(), places })
     }
 
     fn irregular_batch(&self, records: &mut Records, wanted: &[usize], short: ShortRows) -> Result<Batch> {
@@ -251,15 +237,37 @@ impl Sheet {
     }
 }
 
+fn read_with_polars(block: &[u8], numbers::Shape { separator, width, .. }: numbers::Shape) -> Option<Vec<Column>> {
+    let &[separator] = separator else { return None };
+    let count = |byte| memchr::memchr_iter(byte, block).count();
+    let lines = count(b'\n') + usize::from(!block.ends_with(b"\n"));
+    if separator == b' '
+        || width < 2
+        || memchr::memchr(b'"', block).is_some()
+        || count(separator) != lines * (width - 1)
+    {
+        return None;
+    }
+    let schema = Schema::from_iter(
+        (0..width).map(|column| Field::new(format!("column_{}", column + 1).into(), DataType::String)),
+    );
+    let frame = CsvReadOptions::default()
+        .with_has_header(false)
+        .with_schema(Some(Arc::new(schema)))
+        .map_parse_options(|options| options.with_separator(separator).with_quote_char(None))
+        .into_reader_with_file_handle(Cursor::new(block))
+        .finish();
+    frame.ok().filter(|frame| frame.height() == lines).map(DataFrame::into_columns)
+}
+
 /// The first record of the table proper, and whether it is a header.
 fn find_top(records: &[Record], header: Option<bool>, header_names: impl Fn(&Record) -> usize) -> (usize, bool) {
-    const MOST_TITLE_ROWS: usize = 30;
     let is_number = |field: &str| values::number(field).is_some();
     let has_number = |record: &Record| record.fields.iter().any(|field| is_number(field));
     let width = delimited::usual_width(records).0;
     let named = records
         .iter()
-        .take(MOST_TITLE_ROWS)
+        .take(delimited::MOST_TITLE_ROWS)
         .position(|record| header_names(record) >= width.min(2) && !has_number(record));
     // Rows of data never stand above a header.
     let named = named.filter(|&top| {

@@ -42,11 +42,12 @@ impl Recommender {
         let found = found
             .with_context(|| format!("{} ranks items and predicts no ratings: use recommend", self.model_name()))?;
         let scale = &self.header.scale;
+        let nearest = scale.round_all(&found.mean);
         let prediction = |(row, &mean): (usize, &f32)| {
             let percentiles = found.percentiles.as_ref().map(|percentiles| percentiles[row]);
             Prediction {
                 mean: scale.clip(mean),
-                median: percentiles.map_or_else(|| scale.round(mean), |[_, median, _]| median),
+                median: percentiles.map_or(nearest[row], |[_, median, _]| median),
                 interval: percentiles.map(|[low, _, high]| [low, high]),
                 is_known: (users[row] as usize) < self.header.training_users
                     && (items[row] as usize) < self.support.len(),

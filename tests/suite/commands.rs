@@ -151,7 +151,7 @@ fn help_has_examples_and_lists_are_printed() {
     has(&sandbox.ok("recommend --help"), &["Examples:", "tchrec recommend"]);
     has(&sandbox.ok("completions zsh"), &["reproduce"]);
     has(&sandbox.ok("models latent --format table"), &["factors=3", "engine="]);
-    sandbox.fails("train mean demo --device cuda:99", &["GPU"]);
+    sandbox.fails("train mean demo --device cuda:99", &["error", "cuda"]);
 }
 
 /// Linkers drop `libtorch_cuda`, so the command must load it itself. A stand-in library proves that it does.
