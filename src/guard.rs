@@ -6,10 +6,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs `work`, and returns any panic as an error.
 pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| {
-        let message = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
-        // libtorch appends a C++ backtrace.
-        let message = message.unwrap_or("unknown cause").split("\\nException raised").next().unwrap_or_default();
-        Err(anyhow!("{}", message.trim_start_matches("called `Result::unwrap()` on an `Err` value: ")))
-    })
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Err(error)) if error.is::<tch::TchError>() => Err(plain(&format!("{error:#}"))),
+        Ok(outcome) => outcome,
+        Err(cause) => {
+            let message = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
+            Err(plain(message.unwrap_or("unknown cause")))
+        }
+    }
+}
+
+/// Drops libtorch's C++ backtrace, and adds a remedy where there is one.
+fn plain(message: &str) -> anyhow::Error {
+    let message = message.split("Exception raised").next().unwrap_or_default().trim_end_matches("\\n").trim_end();
+    let message =
+        message.trim_start_matches("called `Result::unwrap()` on an `Err` value: ").trim_start_matches("Torch(\"");
+    let remedy = if message.contains("CUDA out of memory") { "; lower batch_size, or pass --device cpu" } else { "" };
+    anyhow!("{message}{remedy}")
 }

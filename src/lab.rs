@@ -20,7 +20,7 @@ use std::time::Instant;
 pub struct Lab<'a> {
     /// For the models that are made of tensors.
     pub device: Device,
-    /// The same seed gives the same split and the same model.
+    /// The same seed gives the same split, and on one CPU the same model.
     pub seed: u64,
     /// Hears of progress.
     pub observer: &'a dyn Observer,
@@ -72,7 +72,10 @@ impl Lab<'_> {
         if !interrupt::requested() {
             self.observer.note("fitting again on every rating, for the saved model");
             let (whole, settings) = (Split::whole(&data, goal)?, run.record.settings.clone());
-            let mut trainer = Trainer { replay: &run.record.kept_epochs, ..self.trainer(kind, &whole) };
+            let mut trainer = Trainer {
+                replay: &run.record.kept_epochs,
+                ..self.trainer(kind.device(&settings, self.device), &whole)
+            };
             let weights = kind.fit(&settings, &mut trainer);
             if !interrupt::requested() {
                 let weights = weights?;
@@ -98,12 +101,12 @@ impl Lab<'_> {
     ) -> Result<Run> {
         interrupt::check()?;
         let listed: String = settings.iter().map(|(key, value)| format!(" {key}={}", typed(value))).collect();
-        self.observer.note(&format!("{} on {}:{listed}", kind.name, device_name(kind.device(self.device))));
+        self.observer.note(&format!("{} on {}:{listed}", kind.name, device_name(kind.device(&settings, self.device))));
         self.conclude(self.attempt(kind, settings, split, memo, None)?, split)
     }
 
-    fn trainer<'a>(&'a self, kind: &ModelKind, split: &'a Split) -> Trainer<'a> {
-        Trainer { observer: self.observer, ..Trainer::new(&split.training, kind.device(self.device), self.seed) }
+    fn trainer<'a>(&'a self, device: Device, split: &'a Split) -> Trainer<'a> {
+        Trainer { observer: self.observer, ..Trainer::new(&split.training, device, self.seed) }
     }
 
     pub(crate) fn attempt(
@@ -115,7 +118,12 @@ impl Lab<'_> {
         deadline: Option<Instant>,
     ) -> Result<Fitted> {
         let (began, valid) = (Instant::now(), Some(&split.valid).filter(|valid| !valid.is_empty()));
-        let mut trainer = Trainer { valid, deadline, memo: std::mem::take(memo), ..self.trainer(kind, split) };
+        let mut trainer = Trainer {
+            valid,
+            deadline,
+            memo: std::mem::take(memo),
+            ..self.trainer(kind.device(&settings, self.device), split)
+        };
         let weights = kind.fit(&settings, &mut trainer);
         *memo = trainer.memo;
         let (weights, log) = (weights?, trainer.log);
@@ -157,7 +165,7 @@ impl Lab<'_> {
             name: kind.name.into(),
             model: kind.name.into(),
             settings: settings.clone(),
-            device: device_name(kind.device(self.device)),
+            device: device_name(kind.device(&settings, self.device)),
             epochs: curves.len(),
             kept_epochs: log.kept_epochs,
             fit_seconds,

@@ -16,7 +16,7 @@ use tchrec::{
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
-    /// The same seed gives the same split and the same model
+    /// The same seed gives the same split, and on one CPU the same model
     #[arg(long, global = true, default_value_t = Lab::default().seed, value_name = "N")]
     pub seed: u64,
     /// auto, cpu, cuda or cuda:N

@@ -1,6 +1,6 @@
 //! Choosing the CPU or a GPU.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::{path::Path, sync::OnceLock};
 use tch::{Cuda, Device};
 
@@ -21,11 +21,16 @@ pub fn choose_device(name: &str) -> Result<Device> {
             .and_then(|index| index.parse().ok())
             .with_context(|| format!("unknown device `{name}`: use auto, cpu, cuda or cuda:N"))?,
     };
-    let count = count_gpus().context("--device cuda cannot be used (see `tchrec doctor`)")?;
-    if index >= count {
-        bail!("there is no cuda:{index}: {count} GPU(s) were found");
+    usable(Device::Cuda(index))
+}
+
+/// The device, once it is known to exist. For a GPU this loads libtorch's CUDA library.
+pub fn usable(device: Device) -> Result<Device> {
+    if let Device::Cuda(index) = device {
+        let count = count_gpus().context("no GPU can be used (pass --device cpu, or see `tchrec doctor`)")?;
+        ensure!(index < count, "there is no cuda:{index}: {count} GPU(s) were found");
     }
-    Ok(Device::Cuda(index))
+    Ok(device)
 }
 
 /// `cpu` or `cuda:N`.
@@ -54,7 +59,7 @@ fn may_have_gpu() -> bool {
 
 /// Linkers drop `torch_cuda`, since no symbol names it, and libtorch then reports no GPU.
 /// It registers itself when loaded, which must happen before the first question about CUDA.
-pub fn load_cuda() -> &'static Result<(), String> {
+fn load_cuda() -> &'static Result<(), String> {
     static LOADED: OnceLock<Result<(), String>> = OnceLock::new();
     LOADED.get_or_init(|| {
         let name = libloading::library_filename("torch_cuda");

@@ -17,7 +17,8 @@ pub fn invert_upper(matrix: &mut [f32], size: usize, device: Device) -> Result<(
 
 fn invert_with_libtorch(matrix: &mut [f32], size: usize, device: Device) -> Result<()> {
     let factor = tensor::matrix(matrix, [size, size]).f_to(device)?.f_linalg_cholesky(true)?;
-    tensor::copy_into(&factor.f_cholesky_inverse(true)?, matrix);
+    // The result is symmetric and column-major, so its transpose is copied without rearranging.
+    tensor::copy_into(&factor.f_cholesky_inverse(true)?.tr(), matrix);
     Ok(())
 }
 
@@ -35,7 +36,7 @@ fn invert_with_faer(matrix: &mut [f32], size: usize) -> Result<()> {
         Default::default(),
     )
     .ok()
-    .context("the matrix is not positive definite")?;
+    .context("the matrix is not positive definite: raise regularization")?;
     let mut spare = super::memory::huge_zeros(size * size);
     let mut inverted = MatMut::from_column_major_slice_mut(&mut spare, size, size);
     triangular_inverse::invert_lower_triangular(inverted.rb_mut(), lower.rb(), threads);

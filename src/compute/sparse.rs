@@ -115,6 +115,10 @@ impl Sparse {
         self.starts.push(self.indices.len());
     }
 
+    pub fn select_rows(&self, rows: &[u32]) -> Self {
+        Self::from_rows(self.columns, rows.iter().map(|&row| self.entries(row as usize)))
+    }
+
     /// Rows of the result are sorted.
     pub fn transpose(&self) -> Self {
         let entries =

@@ -22,7 +22,16 @@ pub fn column(values: &[f32], device: Device) -> Tensor {
 }
 
 pub fn indices(values: &[u32], device: Device) -> Tensor {
-    Tensor::from_slice(bytemuck::cast_slice::<u32, i32>(values)).to(device).to_kind(Kind::Int64)
+    integers(values).to(device).to_kind(Kind::Int64)
+}
+
+pub fn integers(values: &[u32]) -> Tensor {
+    Tensor::from_slice(bytemuck::cast_slice::<u32, i32>(values))
+}
+
+/// Where each row of a sparse matrix starts.
+pub fn starts(sparse: &Sparse) -> Tensor {
+    Tensor::from_slice(&Vec::from_iter(sparse.parts().0.iter().map(|&start| start as i64)))
 }
 
 pub fn total(tensor: &Tensor) -> Tensor {
@@ -107,10 +116,9 @@ pub struct Bags {
 
 impl Bags {
     pub fn new(sparse: &Sparse, device: Device) -> Self {
-        let (starts, columns, values) = sparse.parts();
-        let starts: Vec<i64> = starts.iter().map(|&start| start as i64).collect();
+        let (_, columns, values) = sparse.parts();
         Self {
-            starts: Tensor::from_slice(&starts).to(device),
+            starts: starts(sparse).to(device),
             indices: indices(columns, device),
             values: Tensor::from_slice(values).to(device),
         }

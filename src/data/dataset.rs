@@ -90,12 +90,6 @@ impl Dataset {
         })
     }
 
-    /// The same ids and titles with a selection of the rows, as a study's filters make.
-    /// The rows left out still count as seen.
-    pub fn with_rows(&self, rows: Rows) -> Self {
-        Self { rows, unrated: self.unrated.chain(&self.rows), facts: OnceLock::new(), ..self.clone() }
-    }
-
     /// Where the data came from.
     pub fn name(&self) -> &str {
         &self.name

@@ -168,6 +168,12 @@ fn from_lines(text: &str, finder: &Finder) -> Result<History> {
         let is_header = number == 0
             && !finder.knows(&whole)
             && columns::known_names(std::slice::from_ref(&whole), &ReadOptions::default()) > 0;
+        let names_items = || {
+            [columns::ITEM, columns::TITLE]
+                .iter()
+                .any(|usual| columns::find(std::slice::from_ref(&whole), usual).is_some())
+        };
+        ensure!(!is_header || names_items(), "its one column is `{whole}`, and ids or titles are needed");
         if is_header || (line.starts_with('#') && !finder.knows(&whole)) {
             continue;
         }

@@ -58,10 +58,8 @@ impl Batch {
 
 /// A column as text. Whole floats lose their `.0`, since pandas stores ids with gaps as floats.
 pub fn as_text(column: &Column) -> Result<StringChunked> {
-    let is_whole = |value: f64| value.fract() == 0.0;
-    let whole = column.dtype().is_float() && column.cast(&DataType::Float64)?.f64()?.iter().flatten().all(is_whole);
-    let column = if whole { column.strict_cast(&DataType::Int64)? } else { column.clone() };
-    Ok(column.cast(&DataType::String)?.str()?.clone())
+    let text = column.cast(&DataType::String)?.str()?.clone();
+    Ok(if column.dtype().is_float() { text.apply_values(|number| number.trim_end_matches(".0").into()) } else { text })
 }
 
 /// What to do with a row that has too few fields.

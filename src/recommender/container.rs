@@ -26,9 +26,10 @@ fn checksum(header: &Value, views: &mut [(String, TensorView)]) -> u32 {
 fn view(tensor: &Tensor) -> Result<TensorView<'_>> {
     let (kind, dtype) =
         KINDS.into_iter().find(|(kind, _)| *kind == tensor.kind()).context("a tensor's type cannot be saved")?;
+    assert!(tensor.is_contiguous() && tensor.device() == Device::Cpu);
     let bytes = match tensor.numel() * kind.elt_size_in_bytes() {
         0 => &[],
-        // SAFETY: `write` made the tensor contiguous on the CPU, and the view borrows it.
+        // SAFETY: this is the tensor's own storage, which the view borrows.
         length => unsafe { std::slice::from_raw_parts(tensor.data_ptr().cast::<u8>(), length) },
     };
     Ok(TensorView::new(dtype, tensor.size().iter().map(|&length| length as usize).collect(), bytes)?)
@@ -43,7 +44,7 @@ pub fn write(path: &Path, header: &impl Serialize, tensors: &Weights) -> Result<
     let sum = checksum(&header, &mut views);
     let metadata = json!({"format_version": FORMAT_VERSION, "checksum": sum, "header": header});
     // safetensors makes a file that only its owner may read, whatever the umask.
-    let permissions = File::create(path)?.metadata()?.permissions();
+    let permissions = File::create_new(path)?.metadata()?.permissions();
     safetensors::serialize_to_file(views, Some(HashMap::from([(KEY.into(), metadata.to_string())])), path)?;
     std::fs::set_permissions(path, permissions)?;
     Ok(sum)

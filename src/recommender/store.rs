@@ -35,7 +35,7 @@ impl Recommender {
             .with("user_ids", to_json(&self.users.names().collect::<Vec<_>>())?)
             .with("item_ids", to_json(&self.items.ids.names().collect::<Vec<_>>())?)
             .with("item_details", to_json(&self.items.details)?)
-            .with("item_support", Tensor::from_slice(bytemuck::cast_slice::<u32, i32>(&self.support)));
+            .with("item_support", crate::compute::tensor::integers(&self.support));
         let shared = self.weights.select(|name| !name.contains(PERSONAL)).with_part(DATA, &data);
         let model_checksum = container::write(&folder.join(MODEL_FILE), &self.header, &shared)?;
         if let Some(Histories { evidence, also_seen }) = &self.histories {

@@ -151,7 +151,7 @@ fn help_has_examples_and_lists_are_printed() {
     has(&sandbox.ok("recommend --help"), &["Examples:", "tchrec recommend"]);
     has(&sandbox.ok("completions zsh"), &["reproduce"]);
     has(&sandbox.ok("models latent --format table"), &["factors=3", "engine="]);
-    sandbox.fails("train mean demo --device cuda:99", &["error", "cuda"]);
+    sandbox.fails("train mean demo --device cuda:99", &["GPU"]);
 }
 
 /// Linkers drop `libtorch_cuda`, so the command must load it itself. A stand-in library proves that it does.
@@ -175,5 +175,9 @@ fn the_cuda_library_is_loaded_at_run_time_and_only_when_wanted() {
         let output = sandbox.command(line).env("LD_LIBRARY_PATH", sandbox.path("")).output().unwrap();
         String::from_utf8_lossy(&output.stderr).contains("stand-in loaded")
     };
-    assert!(loads("train bias demo --device cuda") && loads("doctor") && !loads("train bias demo --device cpu"));
+    assert!(
+        loads("train bias demo --device cuda")
+            && loads("doctor --device auto")
+            && !loads("train bias demo --device cpu")
+    );
 }

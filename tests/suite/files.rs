@@ -47,6 +47,10 @@ fn every_form_gives_the_same_ratings() {
     let frame = df!("user_id" => [1, 1, 2, 3], "item_id" => [10.0, 20.0, 10.0, 30.0], "rating" => [4.5, 3.0, 1.0, 0.5])
         .unwrap();
     assert_eq!(triples(&Dataset::from_frame(&frame, &ReadOptions::default()).unwrap()), expected);
+    let titled = Dataset::from_frame(&frame, &ReadOptions::default())
+        .unwrap()
+        .with_titles(&df!("item" => [20], "title" => ["Twenty"]).unwrap());
+    assert_eq!(titled.unwrap().items().label(1), "Twenty");
     forms.push(parquet(frame));
     for form in forms {
         let shown = String::from_utf8_lossy(&form);

@@ -59,6 +59,8 @@ impl Sandbox {
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_tchrec"));
         command.args(shlex::split(line).unwrap());
+        // Results repeat exactly only on the CPU.
+        command.args(if line.contains("--device") { &[][..] } else { &["--device", "cpu"] });
         command
     }
 
