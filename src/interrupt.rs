@@ -8,12 +8,11 @@ use std::sync::{
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Makes Ctrl-C (and SIGTERM) end a fit early with its best model so far. A second one ends the process.
+/// Makes Ctrl-C end a fit early with its best model so far. A second one ends the process.
 pub fn stop_cleanly_on_ctrl_c() -> Result<()> {
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, REQUESTED.clone())?;
-        signal_hook::flag::register(signal, REQUESTED.clone())?;
-    }
+    let signal = signal_hook::consts::SIGINT;
+    signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, REQUESTED.clone())?;
+    signal_hook::flag::register(signal, REQUESTED.clone())?;
     Ok(())
 }
 

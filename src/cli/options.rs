@@ -59,6 +59,12 @@ impl Common {
     /// From here on, Ctrl-C ends a fit with its best model so far.
     pub fn lab<'a>(&self, console: &'a Console) -> Result<Lab<'a>> {
         system::stop_cleanly_on_ctrl_c()?;
+        std::thread::spawn(|| {
+            while !system::interrupted() {
+                std::thread::sleep(std::time::Duration::from_millis(200));
+            }
+            tell("stopping after this epoch; Ctrl-C again stops at once");
+        });
         Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, observer: console })
     }
 
@@ -226,6 +232,9 @@ impl Division {
             task == Task::Ranking || self.min_rating.is_none(),
             "--min-rating is for ranking models; rating models use every rating"
         );
+        if self.min_rating.is_some() && !data.has_ratings() {
+            tell("--min-rating has no effect: the data has no ratings");
+        }
         Goal::new(data, task, self.min_rating)
     }
 

@@ -1,6 +1,6 @@
 use super::{console::tell, options::Output};
-use anyhow::Result;
-use std::path::PathBuf;
+use anyhow::{Result, ensure};
+use std::{ffi::OsStr, path::PathBuf};
 use tchrec::{
     Ids, Record,
     report::{self, curves},
@@ -12,15 +12,29 @@ use tchrec::{
   tchrec plot runs/latent                      redraws runs/latent/curves.png
   tchrec plot runs/bias runs/latent --out both.png")]
 pub struct Plot {
-    /// Runs' folders
+    /// Runs' folders, or a comparison's
     #[arg(required = true)]
     runs: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
 
+/// A comparison's runs, or else the folder itself.
+fn runs_in(folder: PathBuf) -> Vec<PathBuf> {
+    let inside = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut runs: Vec<PathBuf> = inside.filter(|run| run.join("curves.csv").exists()).collect();
+    runs.sort();
+    if runs.is_empty() { vec![folder] } else { runs }
+}
+
 impl Plot {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.runs = self.runs.into_iter().flat_map(runs_in).collect();
+        let ending = self.output.out.as_ref().and_then(|out| out.extension());
+        ensure!(
+            ending.is_none_or(|ending| !["svg", "pdf", "jpg"].map(OsStr::new).contains(&ending)),
+            "pictures are PNG: name a folder or a .png file"
+        );
         let all = self.runs.iter().map(|run| curves::read(run)).collect::<Result<Vec<_>>>()?;
         let charts = if let ([run], [curves]) = (self.runs.as_slice(), all.as_slice()) {
             vec![curves::twin_chart(&Record::read(run)?.name, curves)]

@@ -95,7 +95,7 @@ impl Outline {
         2 * self.cells(column).filter(|cell| test(cell)).count() > self.cells(column).count()
     }
 
-    fn holds_times(&self, column: usize) -> bool {
+    pub fn holds_times(&self, column: usize) -> bool {
         self.mostly(column, |cell| {
             values::number(cell).map_or_else(|| values::time(cell).is_some(), |number| number > 1e7)
         })
@@ -133,8 +133,12 @@ impl Outline {
             "it has one column, and a user and an item are needed; --separator names what is between fields"
         );
         let by_position = |column| self.names.is_none().then_some(column);
-        let missing =
-            |role| format!("there is no {role} column among {}: name it with --{role}-column", self.listing());
+        let missing = |role| {
+            format!(
+                "there is no {role} column among {}: name it with --{role}-column (each rating needs a row of its own)",
+                self.listing()
+            )
+        };
         let user = self.choose(&options.user_column, USER)?.or(by_position(0)).with_context(|| missing("user"))?;
         let titled = self.find(TITLE).filter(|&column| column != user);
         let item =
@@ -146,7 +150,7 @@ impl Outline {
     /// The rating column, if any. A column of numbers under an unknown name is never passed over in silence.
     pub fn rating(&self, options: &ReadOptions, taken: &[Option<usize>]) -> Result<Option<usize>> {
         let rating = self.choose(&options.rating_column, RATING)?;
-        if rating.is_some() || options.rating_column.is_some() || self.find(PLAYS).is_some() {
+        if rating.is_some() || options.rating_column.is_some() {
             return Ok(rating);
         }
         let mut spare = (0..self.width).filter(|&column| !taken.contains(&Some(column)) && !self.holds_times(column));
@@ -154,12 +158,13 @@ impl Outline {
         let is_label =
             |name: String| name.is_empty() || name.ends_with("id") || ["index", "year", "unnamed0"].contains(&&*name);
         let may_be_ratings = |&column: &usize| {
-            !is_label(simplify(&names[column])) && self.mostly(column, |cell| values::number(cell).is_some())
+            let is_other = is_label(simplify(&names[column])) || find(&names[column..=column], PLAYS).is_some();
+            !is_other && self.mostly(column, |cell| values::number(cell).or(values::verdict(cell)).is_some())
         };
         match spare.find(may_be_ratings) {
             None => Ok(None),
             Some(column) => bail!(
-                "there is no rating column, but {} holds numbers: pass --rating-column {}, or --rating-column none to read clicks",
+                "there is no rating column, but {} may hold ratings: pass --rating-column {}, or --rating-column none to read clicks",
                 self.label(column),
                 column + 1
             ),

@@ -153,7 +153,10 @@ pub fn find_separator(text: &str, header_names: impl Fn(&Record) -> usize) -> &'
         // Spaces are common inside fields, and commas inside numbers, so each needs more evidence.
         let has_numbers =
             |record: &Record| record.fields.iter().skip(2).any(|field| super::values::number(field).is_some());
-        let spaced_table = width > 2 && records.iter().filter(|record| has_numbers(record)).count() * 2 > records.len();
+        let is_joined = |field: &Cow<str>| field.contains([',', ';', '|']) && super::values::number(field).is_none();
+        let spaced_table = width > 2
+            && !records.iter().all(|record| record.fields.iter().any(is_joined))
+            && records.iter().filter(|record| has_numbers(record)).count() * 2 > records.len();
         let is_table = width > 1 && share > 0.5;
         let strength =
             if separator == " " { if spaced_table { 2 } else { 0 } } else { width.min(3) - usize::from(width == 2) };

@@ -20,6 +20,8 @@ const ANONYMOUS: &str = "you";
 pub struct Entry {
     pub(crate) item: String,
     pub(crate) key: Key,
+    /// What the row also says of the title, to check `item` against; may be empty.
+    pub(crate) title: String,
     pub(crate) rating: Option<f32>,
     /// Given up on: seen, but no sign of liking.
     pub(crate) dropped: bool,
@@ -31,6 +33,8 @@ pub(crate) enum Key {
     Id,
     Title,
     Either,
+    /// From a column called `id` beside titles, which may only number the rows.
+    Doubtful,
 }
 
 /// What one person has seen, by id or title, with ratings where there are any.
@@ -63,7 +67,7 @@ impl History {
 }
 
 fn entry(item: &str, key: Key, rating: Option<f32>) -> Entry {
-    Entry { item: item.into(), key, rating, dropped: false }
+    Entry { item: item.into(), title: String::new(), key, rating, dropped: false }
 }
 
 /// Reads one person's list, or many people's if there is a user column.
@@ -72,17 +76,16 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, finder: &Finder) -> Resul
     let blob = Blob::read(path)?;
     let name = blob.name.clone();
     let histories = if blob.bytes.starts_with(b"PAR1") {
-        from_table(&Sheet::open(blob, options)?, options)?
+        from_table(&Sheet::open(blob, options)?, options, 1)?
     } else {
         let text = blob.into_text()?;
         if text.trim_start().starts_with('<') && text.contains("<myanimelist") {
             vec![from_myanimelist(&text).with_context(|| name.clone())?]
         } else {
             let sheet = Sheet::from_text(name.clone(), text.clone(), options)?;
-            if is_table(&sheet, options, finder) {
-                from_table(&sheet, options)?
-            } else {
-                vec![from_lines(&text, finder).with_context(|| name.clone())?]
+            match item_position(&sheet, options, finder) {
+                Some(position) => from_table(&sheet, options, position)?,
+                None => vec![from_lines(&text, options, finder).with_context(|| name.clone())?],
             }
         }
     };
@@ -90,34 +93,39 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, finder: &Finder) -> Resul
     Ok(histories)
 }
 
-fn is_table(sheet: &Sheet, options: &ReadOptions, finder: &Finder) -> bool {
+/// If the file is a table, where its items would be without a header: after a user column, or first.
+fn item_position(sheet: &Sheet, options: &ReadOptions, finder: &Finder) -> Option<usize> {
     let outline = &sheet.outline;
     if options.item_column.is_some() || options.user_column.is_some() {
-        return true;
+        return Some(1);
     }
-    match outline.names {
-        Some(_) => {
-            outline.width > 1
-                && (outline.find(columns::ITEM).or(outline.find(columns::TITLE)).or(outline.find("id")).is_some())
-        }
-        // Headerless rows of user, item and rating.
-        None => {
-            let is_row =
-                |row: &&Vec<String>| row.len() > 2 && values::number(&row[2]).is_some() && finder.knows(&row[1]);
-            2 * outline.sample.iter().filter(is_row).count() > outline.sample.len()
-        }
+    if outline.names.is_some() {
+        let names_items = [columns::ITEM, columns::TITLE, "id"].iter().any(|usual| outline.find(usual).is_some());
+        return (outline.width > 1 && names_items).then_some(1);
     }
+    let fits = |&position: &usize| {
+        let is_row = |row: &&Vec<String>| {
+            row.len() > 2
+                && finder.knows(&row[position])
+                && rating(&row[position + 1]).is_ok_and(|score| score.is_some())
+        };
+        2 * outline.sample.iter().filter(is_row).count() > outline.sample.len()
+            && outline.holds_times(2) == (position == 0)
+    };
+    [1, 0].into_iter().find(fits)
 }
 
-fn from_table(sheet: &Sheet, options: &ReadOptions) -> Result<Vec<History>> {
+fn from_table(sheet: &Sheet, options: &ReadOptions, item_position: usize) -> Result<Vec<History>> {
     let outline = &sheet.outline;
     let find_columns = || {
-        let by_position = |column: usize| (outline.names.is_none() && options.item_column.is_none()).then_some(column);
-        let user = outline.choose(&options.user_column, columns::USER)?.or(by_position(0));
-        let item = outline.choose(&options.item_column, columns::ITEM)?.or(outline.find("id")).or(by_position(1));
+        let by_position = Some(item_position).filter(|_| outline.names.is_none() && options.item_column.is_none());
+        let user =
+            outline.choose(&options.user_column, columns::USER)?.or(by_position.and_then(|item| item.checked_sub(1)));
+        let item = outline.choose(&options.item_column, columns::ITEM)?.or(outline.find("id")).or(by_position);
         let title = outline.find(columns::TITLE).filter(|&column| Some(column) != user);
         item.or(title).context("there is no item or title column: name it with --item-column")?;
-        anyhow::Ok([user, item, title, outline.rating(options, &[user, item, title])?, outline.find("mystatus status")])
+        let score = outline.rating(options, &[user, item, title])?;
+        anyhow::Ok([user, item, title, score, outline.find("mystatus status"), outline.find("year")])
     };
     let wanted = find_columns().with_context(|| sheet.name.clone())?;
     let marks_unrated = |score: &f32| {
@@ -125,7 +133,7 @@ fn from_table(sheet: &Sheet, options: &ReadOptions) -> Result<Vec<History>> {
             || (*score == 0.0 && outline.find("myscore myrating").is_some())
     };
     let (mut people, mut histories) = (Ids::default(), Vec::<History>::new());
-    sheet.rows(wanted, ShortRows::Pad, |[user, item, title, score, status]| {
+    sheet.rows(wanted, ShortRows::Pad, |[user, item, title, score, status, year]| {
         ensure!(wanted[0].is_none() || !user.is_empty(), "the user is empty");
         ensure!(!item.is_empty() || !title.is_empty(), "the item is empty");
         let person = if user.is_empty() { ANONYMOUS } else { user };
@@ -133,10 +141,16 @@ fn from_table(sheet: &Sheet, options: &ReadOptions) -> Result<Vec<History>> {
         if index == histories.len() {
             histories.push(History { person: person.into(), entries: Vec::new() });
         }
-        let (item, key) = if item.is_empty() { (title, Key::Title) } else { (item, Key::Either) };
-        histories[index]
-            .entries
-            .extend(with_status(entry(item, key, rating(score)?.filter(|score| !marks_unrated(score))), status));
+        let (item, key) = match item {
+            "" => (title, Key::Title),
+            _ if !title.is_empty() && wanted[1] == outline.find("id") => (item, Key::Doubtful),
+            // An unknown id such as 1917 must not be taken for a title.
+            _ if item.parse::<u64>().is_ok() => (item, Key::Id),
+            _ => (item, Key::Either),
+        };
+        let title = if year.is_empty() || title.is_empty() { title.into() } else { format!("{title} ({year})") };
+        let entry = Entry { title, ..entry(item, key, rating(score)?.filter(|score| !marks_unrated(score))) };
+        histories[index].entries.extend(with_status(entry, status));
         Ok(())
     })?;
     Ok(histories)
@@ -149,7 +163,7 @@ fn with_status(entry: Entry, status: &str) -> Option<Entry> {
 }
 
 /// A line is an item, or an item and then a rating. Titles need no quotes.
-fn from_lines(text: &str, finder: &Finder) -> Result<History> {
+fn from_lines(text: &str, options: &ReadOptions, finder: &Finder) -> Result<History> {
     const SEPARATORS: [&str; 6] = ["\t", ";", "|", "::", ",", " "];
     let unquote = |text: &str| {
         let text = text.trim();
@@ -183,11 +197,15 @@ fn from_lines(text: &str, finder: &Finder) -> Result<History> {
             Some((separator, unquote(item), values::number(&unquote(score))?))
         });
         let is_rating = |(separator, item, _): &(&str, String, f32)| match *separator {
-            " " => finder.has_id(item),
+            " " => finder.has_id(item) || (item.ends_with(')') && finder.knows(item)),
             _ => finder.knows(item) || !finder.knows(&whole),
         };
         if let Some((_, item, score)) = rated.find(is_rating) {
-            entries.push(entry(&item, Key::Either, Some(score)));
+            entries.push(entry(
+                &item,
+                Key::Either,
+                Some(score).filter(|_| options.rating_column.as_deref() != Some("none")),
+            ));
         } else {
             if let Some((item, score)) = line
                 .rsplit_once([',', ';', '\t'])

@@ -165,7 +165,7 @@ fn intern(column: &Column, ids: &mut Ids, by_number: &mut Vec<u32>, indices: &mu
 /// A cell of a rating column; `None` if it is empty.
 #[inline]
 pub fn rating(cell: &str) -> Result<Option<f32>> {
-    match values::number(cell) {
+    match values::number(cell).or_else(|| values::verdict(cell)) {
         Some(rating) if rating.abs() <= LARGEST_RATING => Ok(Some(rating)),
         Some(_) => bail!(
             "the rating `{cell}` is beyond the limit of ±{LARGEST_RATING}; --rating-column chooses another column"

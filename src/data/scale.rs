@@ -50,6 +50,12 @@ impl Scale {
         rating.max(self.low).min(self.high)
     }
 
+    /// Whether a rating could be from this scale, whose rare low end the data may not have reached.
+    pub(crate) fn admits(&self, rating: f32) -> bool {
+        let range = self.high - self.low;
+        (self.low - range / 2.0..=self.high + range / 8.0).contains(&rating)
+    }
+
     /// The nearest step of the scale to each rating.
     pub fn round_all(&self, ratings: &[f32]) -> Vec<f32> {
         let mut nearest: Vec<f32> =

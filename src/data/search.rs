@@ -84,6 +84,11 @@ impl<'a> Finder<'a> {
         found
     }
 
+    /// The item with this title, if there is just one.
+    pub fn only_title(&self, typed: &str) -> Option<u32> {
+        <[u32; 1]>::try_from(self.by_title(typed)).ok().map(|[item]| item)
+    }
+
     pub fn has_id(&self, id: &str) -> bool {
         self.items.ids.index(id).is_some()
     }

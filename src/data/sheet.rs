@@ -290,7 +290,8 @@ fn find_top(records: &[Record], header: Option<bool>, header_names: impl Fn(&Rec
     let is_value = |field: &str| has_digit(field) || field.parse::<f32>().is_ok();
     let unknown_header =
         !first.fields.iter().any(|field| is_value(field)) && (0..first.fields.len()).any(labels_numbers);
-    (top, header.unwrap_or(unknown_header))
+    let partly_known = width > 2 && header_names(first) > 0 && !has_number(first);
+    (top, header.unwrap_or(unknown_header || partly_known))
 }
 
 fn read_parquet(bytes: Vec<u8>) -> Result<DataFrame> {

@@ -11,6 +11,14 @@ pub fn number(text: &str) -> Option<f32> {
     parsed.ok().filter(|value: &f32| value.is_finite())
 }
 
+/// A like as 1, and a dislike as 0.
+pub fn verdict(text: &str) -> Option<f32> {
+    ["false", "true", "no", "yes"]
+        .iter()
+        .position(|word| word.eq_ignore_ascii_case(text.trim()))
+        .map(|at| (at % 2) as f32)
+}
+
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.

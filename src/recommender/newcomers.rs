@@ -47,8 +47,16 @@ impl Recommender {
             all.also_seen.push_row(weighed.iter().filter(|(_, value)| value.is_none()).map(|&(item, _)| (item, 0.0)));
         }
         let typed = missed.iter().filter(|entry| entry.key != Key::Id).take(MOST_SUGGESTIONS);
-        let reasons: Vec<String> =
-            typed.filter_map(|entry| Some(finder.find_title(&entry.item).err()?.to_string())).collect();
+        let reasons: Vec<String> = typed
+            .filter_map(|entry| {
+                Some(
+                    finder
+                        .find_title(if entry.key == Key::Doubtful { &entry.title } else { &entry.item })
+                        .err()?
+                        .to_string(),
+                )
+            })
+            .collect();
         if found == 0 && !missed.is_empty() {
             bail!(
                 "none of the {} listed item(s) is in this run{}",
@@ -62,12 +70,14 @@ impl Recommender {
     }
 
     fn look_up(&self, entry: &Entry, finder: &Finder) -> Option<u32> {
-        let by_title = || Some(finder.by_title(&entry.item)).filter(|items| items.len() == 1).map(|items| items[0]);
-        let by_id = || self.items.ids.index(&entry.item);
-        match entry.key {
-            Key::Id => by_id(),
-            Key::Title => by_title(),
-            Key::Either => by_id().or_else(by_title),
+        let by_id = self.items.ids.index(&entry.item).filter(|_| entry.key != Key::Title);
+        let titled = if entry.title.is_empty() { Vec::new() } else { finder.by_title(&entry.title) };
+        match (titled.as_slice(), entry.key) {
+            (titled, _) if by_id.is_some_and(|item| titled.contains(&item)) => by_id,
+            (&[item], _) => Some(item),
+            (_, Key::Doubtful) => by_id.filter(|&item| self.items.details(item).title.is_empty()),
+            (_, Key::Id) => by_id,
+            _ => by_id.or_else(|| finder.only_title(&entry.item)),
         }
     }
 
@@ -79,10 +89,8 @@ impl Recommender {
             let liked = if goal.task == Task::Rating { scale.high } else { 1.0 };
             return Ok((!(entry.dropped || has_ratings && knows_ratings)).then_some(liked));
         };
-        // The training data may not have reached the ends of its scale.
-        let is_on_scale = (rating - scale.clip(rating)).abs() <= (scale.high - scale.low) / 3.0;
         ensure!(
-            is_on_scale,
+            scale.admits(rating),
             "`{}` is rated {rating}, but this model's ratings run from {} to {}",
             entry.item,
             scale.low,

@@ -33,11 +33,18 @@ fn translate(theirs: &Ids, ours: &Ids) -> Vec<u32> {
 }
 
 impl Recommender {
-    /// Predicts each (user, item) pair. An unseen id contributes nothing of its own.
+    /// Predicts each (user, item or title) pair. An unseen id contributes nothing of its own.
     pub fn predict<Id: AsRef<str>>(&self, pairs: &[(Id, Id)]) -> Result<Vec<Prediction>> {
-        let index = |ids: &Ids, id: &Id| ids.index(id.as_ref()).unwrap_or(u32::MAX);
-        let (users, items): (Vec<u32>, Vec<u32>) =
-            pairs.iter().map(|(user, item)| (index(&self.users, user), index(&self.items.ids, item))).unzip();
+        let finder = self.finder();
+        let by_title = |title: &str| {
+            (title.parse::<u64>().is_err() && !self.items.details.is_empty()).then(|| finder.only_title(title))?
+        };
+        let indices =
+            |user: &str, item: &str| [self.users.index(user), self.items.ids.index(item).or_else(|| by_title(item))];
+        let (users, items): (Vec<u32>, Vec<u32>) = pairs
+            .iter()
+            .map(|(user, item)| indices(user.as_ref(), item.as_ref()).map(|index| index.unwrap_or(u32::MAX)).into())
+            .unzip();
         let found = self.model.predict(&users, &items);
         let found = found
             .with_context(|| format!("{} ranks items and predicts no ratings: use recommend", self.model_name()))?;
@@ -62,6 +69,16 @@ impl Recommender {
     /// four fifths of their clicks, chosen by `seed`.
     pub fn evaluate(&self, data: &Dataset, seed: u64, observer: &dyn Observer) -> Result<Metrics> {
         let goal = Goal::new(data, self.task(), self.header.goal.min_rating)?;
+        let (theirs, scale) = (data.scale(), &self.header.scale);
+        if data.has_ratings() && scale.low < scale.high && !(scale.admits(theirs.low) && scale.admits(theirs.high)) {
+            let (low, high) = (scale.low, scale.high);
+            anyhow::bail!(
+                "{} has ratings from {} to {}, but this model's run from {low} to {high}",
+                data.name(),
+                theirs.low,
+                theirs.high
+            );
+        }
         let (users, items) = (translate(data.users(), &self.users), translate(data.items().ids(), &self.items.ids));
         let ours = |rows: &Rows| goal.select(rows).renumber(&users, &items);
         let parts = data.preset().map(|parts| parts.map(ours));

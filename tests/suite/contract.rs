@@ -119,6 +119,14 @@ fn every_model_learns_from_less_than_one_batch() {
 }
 
 #[test]
+fn rating_models_fit_six_rows_with_their_defaults() {
+    let data = Sandbox::new().open("1,1,5\n1,2,4\n2,1,5\n2,3,5\n3,2,4\n3,3,5\n").unwrap();
+    for kind in MODELS.iter().filter(|kind| kind.task == Task::Rating) {
+        assert!(Lab::default().train(kind.name, &[], &data).unwrap().record.test.get("mae").unwrap() <= 1.0);
+    }
+}
+
+#[test]
 fn every_model_refuses_bad_settings_and_explains_its_own() {
     for kind in MODELS {
         let refusal = |setting: String| message(kind.check(&parse_settings([setting]).unwrap()));

@@ -85,6 +85,12 @@ fn windows_1252_is_decoded() {
 }
 
 #[test]
+fn titles_that_end_in_numbers_are_not_ratings() {
+    let data = Sandbox::new().open("ann,Toy Story 2\nbob,Die Hard 3\n").unwrap();
+    assert_eq!(triples(&data)[1], ("bob".into(), "Die Hard 3".into(), 1.0));
+}
+
+#[test]
 fn ids_stay_distinct_and_as_given() {
     let ids = ["007", "07", "7", "9007199254740992", "9007199254740993", "034545104X", "ユーザー"];
     let text: String = ids.iter().map(|id| format!("{id},{id},3\n")).collect();
@@ -172,6 +178,9 @@ fn bad_input_is_named() {
         (String::new(), ["data.csv", "empty"]),
         ("user,item,rating\n".into(), ["data.csv", "no ratings"]),
         ("user,colour,rating\n1,red,3\n".into(), ["`colour`", "--item-column"]),
+        ("user,item,liked\n1,2,false\n".into(), ["`liked`", "--rating-column"]),
+        ("user,item,quantity,oomph\n1,2,1,3\n".into(), ["`oomph`", "--rating-column"]),
+        ("user,m1,m2\n1,5,\n2,4,4\n".into(), ["no item column", "a row of its own"]),
         ("user,item,oomph\n1,2,3\n".into(), ["`oomph`", "--rating-column"]),
     ] {
         has(&message(sandbox.open(text)), &words);

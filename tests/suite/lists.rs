@@ -80,7 +80,11 @@ fn a_list_is_read_however_it_is_written() {
         b"gintama'\nthe american president\ntoy story 2\n".to_vec(),
         b"Gintama', 9\nAmerican President, The, 3\nToy Story 2, 8\n".to_vec(),
         b"Title\tScore\nGintama&#039;\t9\nThe American President (1995)\t3\nTOY STORY 2\t8\n".to_vec(),
-        export.clone().into_bytes(),
+        b"1,9,978300760\n2,3,978300761\n5,8,978300762\n".to_vec(),
+b"id,title,rating\n3,Gintama',9\n4,The American President,3\n6,Toy Story 2,8\n7,Absent,8\n".to_vec(),
+b"Date,Name,Year,Rating\n2020-01-01,Gintama',2011,9\n2020-01-01,The American President,1995,3\n2020-01-01,Toy Story 2,1999,8\n".to_vec(),
+b"1 9\nAmerican President, The (1995) 3\nToy Story 2 (1999) 8\n".to_vec(),
+export.clone().into_bytes(),
         gzip(export.as_bytes()),
     ] {
         sandbox.write("list", &form);
@@ -91,8 +95,17 @@ fn a_list_is_read_however_it_is_written() {
     has(&sandbox.both("recommend run --history typo").1, &["did you mean \"Toy Story 2 (1999)\""]);
     sandbox.write("many", "user,item\nann,1\nbob,2\n");
     has(&sandbox.ok("recommend run --history many -n 1"), &["ann,1,2,", "bob,1,1,10,Gintama'"]);
-    sandbox.write("off", "1,95\n");
-    sandbox.fails("recommend run --history off", &["95", "from 1 to 10"]);
+    sandbox.write("off", "1,12\n");
+    sandbox.fails("recommend run --history off", &["12", "from 1 to 10"]);
+}
+
+#[test]
+fn predict_takes_titles_and_evaluate_refuses_another_scale() {
+    let sandbox = staircase("mean");
+    sandbox.write("pairs", "user,title\n1,ten\n");
+    has(&sandbox.ok("predict run pairs"), &["1,ten,5.5"]);
+    sandbox.write("percent", "1,1,80\n1,2,30\n");
+    sandbox.fails("evaluate run percent", &["30 to 80", "1 to 10"]);
 }
 
 #[test]
