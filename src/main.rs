@@ -5,13 +5,13 @@ mod cli;
 mod notebooks;
 
 use clap::Parser;
-use std::{io::ErrorKind, process::ExitCode};
+use std::io::{ErrorKind, Write};
 use tchrec::system;
 
 /// What a shell reports for a program that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+const INTERRUPTED: i32 = 130;
 
-fn main() -> ExitCode {
+fn main() {
     let cli = cli::Cli::parse();
     // libtorch's failures reach us as panics, and are reported below like any other error.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
@@ -24,5 +24,17 @@ fn main() -> ExitCode {
     if let Some(error) = &failure {
         cli::tell(&format!("error: {error:#}"));
     }
-    ExitCode::from(if system::interrupted() { INTERRUPTED } else { failure.is_some().into() })
+    exit(if system::interrupted() { INTERRUPTED } else { failure.is_some().into() })
+}
+
+/// Ends without libtorch's destructors, which take a tenth of a second.
+fn exit(status: i32) -> ! {
+    let _ = std::io::stdout().flush();
+    #[cfg(unix)]
+    // SAFETY: every file is closed by now, and standard output is flushed.
+    unsafe {
+        libc::_exit(status)
+    }
+    #[cfg(not(unix))]
+    std::process::exit(status)
 }
