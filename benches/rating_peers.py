@@ -92,7 +92,18 @@ def libmf(folder: Path, passes_only: bool = False) -> Figures:
     """Built with AVX from the mf.cpp in $LIBMF_SOURCE. Eleven passes, the best of five fits."""
     data, source = Ratings(folder), Path(os.environ["LIBMF_SOURCE"])
     with tempfile.TemporaryDirectory() as scratch:
-        flags = ["-O3", "-mavx", "-DUSEAVX", "-DUSEOMP", "-fopenmp", "-shared", "-fPIC", "-include", "string", f"-I{source}"]
+        flags = [
+            "-O3",
+            "-mavx",
+            "-DUSEAVX",
+            "-DUSEOMP",
+            "-fopenmp",
+            "-shared",
+            "-fPIC",
+            "-include",
+            "string",
+            f"-I{source}",
+        ]
         files = [str(source / "mf.cpp"), str(Path(__file__).with_name("libmf_driver.cpp"))]
         subprocess.run(["c++", *flags, *files, "-o", f"{scratch}/libmf.so"], check=True)
         library = ctypes.CDLL(f"{scratch}/libmf.so")

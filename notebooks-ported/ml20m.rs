@@ -17,7 +17,7 @@ const PUBLISHED: [(&str, &str, f64, f64); 9] = [
     ("deep", "", 0.353, 0.087),
     ("ae", "", 0.382, 0.154),
     ("vae", "", 0.403, 0.117),
-    ("hybrid", "user-knn.distance=hamming", 0.334, 0.561),
+    ("hybrid", "weights=1+1 user-knn.distance=hamming", 0.334, 0.561),
 ];
 
 pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
