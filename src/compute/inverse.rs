@@ -37,7 +37,7 @@ fn invert_with_faer(matrix: &mut [f32], size: usize) -> Result<()> {
     )
     .ok()
     .context("the matrix is not positive definite: raise regularization")?;
-    let mut spare = super::memory::huge_zeros(size * size);
+    let mut spare = super::memory::in_huge_pages(vec![0.0; size * size]);
     let mut inverted = MatMut::from_column_major_slice_mut(&mut spare, size, size);
     triangular_inverse::invert_lower_triangular(inverted.rb_mut(), lower.rb(), threads);
     let inverted = inverted.rb();

@@ -42,20 +42,17 @@ pub fn require(floats: f64, what: &str, remedy: &str) -> Result<()> {
     Ok(())
 }
 
-/// Zeros in huge pages where the system offers them. A large matrix then costs far fewer page faults.
-pub fn huge_zeros(count: usize) -> Vec<f32> {
-    let zeros = vec![0.0_f32; count];
+/// Asks for a vector's capacity in huge pages. A large one then costs far fewer page faults and TLB misses.
+pub fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
-    {
+    if let bytes @ 8_000_000.. = values.capacity() * size_of::<T>() {
         const PAGE: usize = 1 << 21;
-        let skipped = zeros.as_ptr().addr().next_multiple_of(PAGE) - zeros.as_ptr().addr();
-        let length = (4 * count).saturating_sub(skipped) / PAGE * PAGE;
-        // SAFETY: the range lies inside the vector, and the advice changes no content.
-        unsafe {
-            libc::madvise(zeros.as_ptr().wrapping_byte_add(skipped).cast_mut().cast(), length, libc::MADV_HUGEPAGE)
-        };
+        let skipped = values.as_ptr().addr().next_multiple_of(PAGE) - values.as_ptr().addr();
+        let start = values.as_ptr().wrapping_byte_add(skipped).cast_mut().cast();
+        // SAFETY: the range lies inside the allocation, and the advice changes no content.
+        unsafe { libc::madvise(start, (bytes - skipped) / PAGE * PAGE, libc::MADV_HUGEPAGE) };
     }
-    zeros
+    values
 }
 
 /// Makes glibc keep freed blocks. Otherwise each large temporary tensor of a full-batch step is

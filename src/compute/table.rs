@@ -25,7 +25,9 @@ pub struct Table {
 impl Table {
     pub fn zeros(rows: usize, columns: usize) -> Self {
         let width = columns.div_ceil(WIDTH).max(1);
-        Self { lanes: vec![Aligned([0.0; WIDTH]); rows * width], columns, width }
+        let mut lanes = super::memory::in_huge_pages(Vec::with_capacity(rows * width));
+        lanes.resize(rows * width, Aligned([0.0; WIDTH]));
+        Self { lanes, columns, width }
     }
 
     pub fn gaussian(random: &mut Random, rows: usize, columns: usize, deviation: f32) -> Self {

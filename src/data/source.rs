@@ -63,6 +63,10 @@ fn read_within_limit(mut reader: impl Read, declared: u64) -> Result<Vec<u8>> {
         ensure!(least <= MOST_BYTES, "it is larger than the limit of {} GiB", MOST_BYTES >> 30);
         memory::require(wanted as f64 / 4.0, "reading it", "use a sample of the rows, or a larger machine")?;
         bytes.try_reserve_exact(wanted as usize)?;
+        // Advice splits the mapping, which would make a growing buffer be copied.
+        if declared > 0 {
+            bytes = memory::in_huge_pages(bytes);
+        }
         if (reader.by_ref().take(wanted).read_to_end(&mut bytes)? as u64) < wanted {
             return Ok(bytes);
         }
