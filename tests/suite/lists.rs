@@ -156,6 +156,22 @@ fn lists_are_ranked_on_raw_scores_and_shown_clipped() {
 }
 
 #[test]
+fn ease_on_a_large_catalogue_keeps_its_ids_and_its_rare_items() {
+    // Each user has two items of their own. The last users' are clicked more, so the first users' are left out.
+    let rows: String = (0..4100)
+        .chain(100..4100)
+        .enumerate()
+        .map(|(user, pair)| format!("{user},a{pair}\n{user},b{pair}\n"))
+        .collect();
+    let recommender =
+        fit_all("ease", &["solved=0.5"], &Sandbox::new().open(format!("user,item\n{rows}")).unwrap()).recommender;
+    for (pair, weight) in [(7, 0.01 / 6.0), (4000, 2.0 / (2.0 / 0.55 + 20.0))] {
+        let best = &recommender.for_history(&History::liked([format!("a{pair}")]), 1).unwrap()[0];
+        assert!(best.item == format!("b{pair}") && (best.score - weight).abs() < 1e-5, "{best:?}");
+    }
+}
+
+#[test]
 fn a_vector_of_zeros_is_like_nothing() {
     let data = checkerboard(&Sandbox::new(), 20, 10);
     let recommender = fit_all("nmf", &["regularization=1e9"], &data).recommender;
