@@ -4,6 +4,7 @@ use super::{
     catalogue::Catalogue,
     dataset::{Dataset, Part, Parts},
     ids::Ids,
+    numbering::Numbering,
     protocol::Protocol,
     rows::{Rows, index_bound},
     scale::Scale,
@@ -108,25 +109,6 @@ pub struct Split {
     pub(crate) fingerprint: String,
     users: Numbering,
     items: Numbering,
-}
-
-/// A renumbering in both directions.
-struct Numbering {
-    old_of_new: Vec<u32>,
-    new_of_old: Vec<u32>,
-}
-
-impl Numbering {
-    fn by_first_appearance(indices: &[u32], count: usize) -> Self {
-        let (mut old_of_new, mut new_of_old) = (Vec::with_capacity(count), vec![u32::MAX; count]);
-        indices.iter().copied().chain(0..count as u32).for_each(|old| {
-            if new_of_old[old as usize] == u32::MAX {
-                new_of_old[old as usize] = old_of_new.len() as u32;
-                old_of_new.push(old);
-            }
-        });
-        Self { old_of_new, new_of_old }
-    }
 }
 
 impl Dataset {
