@@ -3,7 +3,7 @@
 use super::{catalogue::Catalogue, columns::ReadOptions, ids::Ids, ratings, rows::Rows, scale::Scale, sheet::Sheet};
 use anyhow::{Result, ensure};
 use polars::prelude::DataFrame;
-use std::sync::OnceLock;
+use std::{path::PathBuf, sync::OnceLock};
 
 /// Ratings or clicks with the caller's ids, merged so that each pair has one row.
 #[derive(Clone, Default)]
@@ -17,6 +17,8 @@ pub struct Dataset {
     /// A split folder's own division of `rows`.
     pub(crate) preset: Option<Parts>,
     pub(crate) notes: Vec<String>,
+    /// The files and folders that it was read from, which no output may replace.
+    pub(crate) sources: Vec<PathBuf>,
     /// The scale and the active counts, once they are asked for.
     pub(crate) facts: OnceLock<(Scale, [usize; 2])>,
 }

@@ -37,12 +37,14 @@ impl Dataset {
             Some(bundle) => Self::from_bundle(bundle, &path, options)?,
             None => Self::from_sheet(Sheet::read(&path, options)?, options)?,
         };
-        Self { name: source.as_ref().display().to_string(), ..data }.with_titles_file(options)
+        let sources = vec![std::path::absolute(&path)?];
+        Self { name: source.as_ref().display().to_string(), sources, ..data }.with_titles_file(options)
     }
 
     pub(super) fn with_titles_file(mut self, options: &ReadOptions) -> Result<Self> {
         if let Some(path) = &options.items {
             self.notes.push(self.items.read_titles(Blob::read(path)?)?);
+            self.sources.push(std::path::absolute(path)?);
         }
         Ok(self)
     }
