@@ -73,7 +73,9 @@ impl Catalogue {
 
     /// Items by genres, with a 1 for each of an item's genres.
     pub(crate) fn genre_matrix(&self) -> Sparse {
-        let names: Ids = self.details.iter().flat_map(|details| &details.genres).collect();
+        // Sorted, so that a saved model's columns say nothing of the order of the rows.
+        let sorted: std::collections::BTreeSet<_> = self.details.iter().flat_map(|details| &details.genres).collect();
+        let names: Ids = sorted.into_iter().collect();
         let row = |item| self.details(item).genres.iter().filter_map(|genre| Some((names.index(genre)?, 1.0)));
         Sparse::from_rows(names.len(), (0..self.ids.len() as u32).map(row))
     }

@@ -1,4 +1,6 @@
-//! The order in which a model sees users and items.
+//! The order in which a model sees users and items. Those of the training rows come first.
+
+use super::ids::Ids;
 
 /// A renumbering in both directions.
 pub struct Numbering {
@@ -16,5 +18,19 @@ impl Numbering {
             }
         });
         Self { old_of_new, new_of_old }
+    }
+
+    /// Whole numbers in numeric order, and then text. Items are numbered so because their order is shared
+    /// with the model, and in order of appearance they would spell out the first users' histories.
+    pub fn by_id(training: &[u32], ids: &Ids) -> Self {
+        let mut is_unseen = vec![true; ids.len()];
+        training.iter().for_each(|&old| is_unseen[old as usize] = false);
+        let mut order = Vec::from_iter(0..ids.len() as u32);
+        order.sort_by_cached_key(|&old| {
+            let id = ids.name(old);
+            let number = id.parse::<i128>().ok();
+            (is_unseen[old as usize], number.is_none(), number, id)
+        });
+        Self::by_first_appearance(&order, ids.len())
     }
 }

@@ -97,8 +97,8 @@ impl HeldOut {
     }
 }
 
-/// Training, validation and test data. Users and items are numbered by first appearance in
-/// the training rows, so an index past the training set's is an id that the model never saw.
+/// Training, validation and test data. The users and items of the training rows are
+/// numbered first, so an index past the training set's is an id that the model never saw.
 pub struct Split {
     pub(crate) data: Dataset,
     pub(crate) goal: Goal,
@@ -143,7 +143,7 @@ impl Split {
     pub fn new(data: &Dataset, goal: Goal, parts: &Parts) -> Result<Self> {
         ensure!(!parts.train.is_empty(), "too little data: no rows are left for training");
         let users = Numbering::by_first_appearance(parts.train.users(), data.users.len());
-        let items = Numbering::by_first_appearance(parts.train.items(), data.items.ids.len());
+        let items = Numbering::by_id(parts.train.items(), &data.items.ids);
         let parts = parts.map(|rows| rows.renumber(&users.new_of_old, &items.new_of_old));
         let genres = data.items.genre_matrix();
         let genres =

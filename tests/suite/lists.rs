@@ -132,9 +132,9 @@ fn sampling_negatives_ends_for_someone_who_clicked_everything() {
 }
 
 #[test]
-fn ties_fall_in_order_of_first_appearance() {
-    let data = Sandbox::new().open("user,item\n1,c\n2,a\n3,d\n4,b\n").unwrap();
-    assert_eq!(items_for(&fit_all("popular", &[], &data).recommender, "2", 3), ["c", "d", "b"]);
+fn ties_fall_in_order_of_id() {
+    let data = Sandbox::new().open("user,item\n1,c\n2,a\n3,10\n4,b\n5,9\n").unwrap();
+    assert_eq!(items_for(&fit_all("popular", &[], &data).recommender, "2", 4), ["9", "10", "b", "c"]);
 }
 
 #[test]
