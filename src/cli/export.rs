@@ -17,7 +17,11 @@ impl Export {
     pub fn run(self) -> Result<()> {
         system::stop_cleanly_on_ctrl_c()?;
         let path = self.output.path("export");
-        report::write_embeddings(&Recommender::load(&self.run)?, &path, self.output.force)?;
+        let recommender = Recommender::load(&self.run)?;
+        report::write_embeddings(&recommender, &path, self.output.force)?;
+        if recommender.users().is_empty() {
+            tell("this run has no histories.safetensors, so only the items are exported");
+        }
         tell(&format!("saved {}", path.display()));
         Ok(())
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::{collections::HashMap, fs::File, path::Path};
 use tch::{Device, Kind, Tensor};
 
-const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 const KEY: &str = "tchrec";
 const KINDS: [(Kind, Dtype); 4] =
     [(Kind::Float, Dtype::F32), (Kind::Int, Dtype::I32), (Kind::Int64, Dtype::I64), (Kind::Uint8, Dtype::U8)];
@@ -50,8 +50,15 @@ pub fn write(path: &Path, header: &impl Serialize, tensors: &Weights) -> Result<
     Ok(sum)
 }
 
-/// Returns the header, the tensors and the checksum.
-pub fn read<Header: DeserializeOwned>(path: &Path) -> Result<(Header, Weights, u32)> {
+/// What a file held, as it was written.
+pub struct Stored<Header> {
+    pub format: u64,
+    pub header: Header,
+    pub tensors: Weights,
+    pub checksum: u32,
+}
+
+pub fn read<Header: DeserializeOwned>(path: &Path) -> Result<Stored<Header>> {
     let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
     // SAFETY: a run's files are replaced whole, and never changed in place.
     let bytes = unsafe { memmap2::Mmap::map(&file) }.with_context(|| format!("cannot read {}", path.display()))?;
@@ -75,5 +82,6 @@ pub fn read<Header: DeserializeOwned>(path: &Path) -> Result<(Header, Weights, u
         Ok((name, Tensor::f_from_data_size(view.data(), &shape, kind)?))
     };
     let tensors = views.into_iter().map(tensor).collect::<Result<_>>()?;
-    Ok((Header::deserialize(&metadata["header"]).with_context(damaged)?, tensors, sum))
+    let header = Header::deserialize(&metadata["header"]).with_context(damaged)?;
+    Ok(Stored { format: version, header, tensors, checksum: sum })
 }

@@ -43,9 +43,9 @@ impl Recommender {
         Ok(Embeddings { ids: self.items.ids.names().take(vectors.rows()).collect(), titles: Some(titles), vectors })
     }
 
-    /// The vector of each training user, if the model has them.
+    /// The vector of each training user, if the model has them. They are saved with the histories.
     pub fn user_embeddings(&self) -> Option<Embeddings<'_>> {
-        let vectors = self.model.user_vectors()?;
+        let vectors = self.model.user_vectors().filter(|vectors| vectors.rows() > 0)?;
         Some(Embeddings { ids: self.users.names().take(vectors.rows()).collect(), titles: None, vectors })
     }
 }

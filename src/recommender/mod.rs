@@ -3,6 +3,7 @@
 mod container;
 mod embeddings;
 mod lists;
+mod migration;
 mod newcomers;
 mod scoring;
 mod store;
@@ -19,14 +20,17 @@ use crate::{
     rank::Person,
     weights::Weights,
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// A fitted model that speaks the caller's ids.
 pub struct Recommender {
+    /// The format version that it was made in.
+    format: u64,
     header: Header,
     pub(crate) weights: Weights,
     pub(crate) model: Box<dyn Model>,
+    /// Empty in a model that was shared without its histories.
     users: Ids,
     items: Catalogue,
     /// The training rows of each item that has any.
@@ -84,7 +88,8 @@ impl Recommender {
         let scale = if goal.task == Task::Rating { training.scale.clone() } else { Scale::of(known.ratings()) };
         let header = Header { model: kind.name.into(), settings, goal: *goal, scale, training_users: training.users };
         let support = counts(training.rows.items(), training.items);
-        Self { header, weights, model, users: split.users(), items: split.items(), support, histories }
+        let format = container::FORMAT_VERSION;
+        Self { format, header, weights, model, users: split.users(), items: split.items(), support, histories }
     }
 
     /// The model's name.
@@ -97,7 +102,7 @@ impl Recommender {
         self.header.goal.task
     }
 
-    /// Every user of the data.
+    /// Every user of the data, or none if the model came without `histories.safetensors`.
     pub fn users(&self) -> &Ids {
         &self.users
     }
@@ -118,6 +123,15 @@ impl Recommender {
 
     fn finder(&self) -> Finder<'_> {
         Finder::new(&self.items, &self.support)
+    }
+
+    /// Without this check, a model that lacks its users would answer for each of them as for a stranger.
+    fn require_users(&self) -> Result<()> {
+        ensure!(
+            !self.users.is_empty(),
+            "this run has no histories.safetensors, so it knows no user: restore that file, or use recommend --history"
+        );
+        Ok(())
     }
 
     fn histories(&self) -> Result<&Histories> {

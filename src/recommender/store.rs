@@ -1,9 +1,13 @@
-//! Which tensors go in a run's two model files.
+//! Which tensors go in a run's two model files. One may be shared, and the other holds all that is about people.
 
-use super::{Header, Histories, Recommender, container};
+use super::{
+    Header, Histories, Recommender,
+    container::{self, FORMAT_VERSION},
+    migration,
+};
 use crate::{
-    Catalogue, Device, ModelKind,
-    weights::{PERSONAL, Weights},
+    Catalogue, Device, Ids, ModelKind,
+    weights::{Weights, is_private},
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -31,19 +35,26 @@ fn from_json<Value: DeserializeOwned>(tensor: &Tensor) -> Result<Value> {
 
 impl Recommender {
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {
-        let data = Weights::default()
-            .with("user_ids", to_json(&self.users.names().collect::<Vec<_>>())?)
+        ensure!(self.is_current_format(), "a format 1 model's order of items gives histories away: train it again");
+        let items = Weights::default()
             .with("item_ids", to_json(&self.items.ids.names().collect::<Vec<_>>())?)
             .with("item_details", to_json(&self.items.details)?)
             .with("item_support", crate::compute::tensor::integers(&self.support));
-        let shared = self.weights.select(|name| !name.contains(PERSONAL)).with_part(DATA, &data);
+        let shared = self.weights.with_populations()?.select(|name| !is_private(name)).with_part(DATA, &items);
         let model_checksum = container::write(&folder.join(MODEL_FILE), &self.header, &shared)?;
         if let Some(Histories { evidence, also_seen }) = &self.histories {
-            let data = Weights::default().with_sparse("evidence", evidence).with_sparse("also_seen", also_seen);
-            let personal = self.weights.select(|name| name.contains(PERSONAL)).with_part(DATA, &data);
-            container::write(&folder.join(HISTORIES_FILE), &HistoriesHeader { model_checksum }, &personal)?;
+            let people = Weights::default()
+                .with("user_ids", to_json(&self.users.names().collect::<Vec<_>>())?)
+                .with_sparse("evidence", evidence)
+                .with_sparse("also_seen", also_seen);
+            let private = self.weights.select(is_private).with_part(DATA, &people);
+            container::write(&folder.join(HISTORIES_FILE), &HistoriesHeader { model_checksum }, &private)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn is_current_format(&self) -> bool {
+        self.format == FORMAT_VERSION
     }
 
     /// Opens a run's folder, or its `model.safetensors`, on the CPU.
@@ -56,25 +67,33 @@ impl Recommender {
         let run = run.as_ref();
         let file = if run.is_file() { run.to_owned() } else { run.join(MODEL_FILE) };
         ensure!(file.exists(), "{} is not a run: it has no {MODEL_FILE}", run.display());
-        let (header, mut tensors, checksum): (Header, _, _) = container::read(&file)?;
-        let (histories_file, mut histories) = (file.with_file_name(HISTORIES_FILE), None);
+        let mut stored = container::read::<Header>(&file)?;
+        let histories_file = file.with_file_name(HISTORIES_FILE);
         if histories_file.exists() {
-            let (HistoriesHeader { model_checksum }, personal, _) = container::read(&histories_file)?;
-            ensure!(model_checksum == checksum, "{} belongs to another model", histories_file.display());
-            let data = personal.part(DATA);
-            histories = Some(Histories { evidence: data.sparse("evidence")?, also_seen: data.sparse("also_seen")? });
-            tensors =
-                tensors.iter().chain(personal.iter()).map(|(name, tensor)| (name, tensor.shallow_clone())).collect();
+            let private = container::read::<HistoriesHeader>(&histories_file)?;
+            let is_its_own = private.header.model_checksum == stored.checksum;
+            ensure!(is_its_own, "{} belongs to another model", histories_file.display());
+            stored.tensors = stored.tensors.with_all(private.tensors);
         }
-        Self::assemble(header, &tensors, histories, device).with_context(|| format!("cannot load {}", file.display()))
+        Self::assemble(stored, device).with_context(|| format!("cannot load {}", file.display()))
     }
 
-    fn assemble(header: Header, tensors: &Weights, histories: Option<Histories>, device: Device) -> Result<Self> {
-        let (data, weights) = (tensors.part(DATA), tensors.select(|name| !name.starts_with(&format!("{DATA}."))));
+    fn assemble(stored: container::Stored<Header>, device: Device) -> Result<Self> {
+        let container::Stored { format, header, mut tensors, .. } = stored;
+        if format == 1 {
+            tensors = migration::from_format_1(&header.model, tensors)?;
+        }
+        let data = tensors.part(DATA);
+        let weights = tensors.select(|name| !name.starts_with(&format!("{DATA}.")));
         let ids = |name: &str| anyhow::Ok(from_json::<Vec<String>>(data.get(name)?)?.into_iter().collect());
+        let users = if data.has("user_ids") { ids("user_ids")? } else { Ids::default() };
+        let histories = match data.has("evidence.starts") {
+            true => Some(Histories { evidence: data.sparse("evidence")?, also_seen: data.sparse("also_seen")? }),
+            false => None,
+        };
         let items = Catalogue { ids: ids("item_ids")?, details: from_json(data.get("item_details")?)? };
         let support = Vec::<i32>::try_from(data.get("item_support")?)?.into_iter().map(|rows| rows as u32).collect();
         let model = ModelKind::named(&header.model)?.build(&header.settings, &weights, device)?;
-        Ok(Self { header, weights, model, users: ids("user_ids")?, items, support, histories })
+        Ok(Self { format, header, weights, model, users, items, support, histories })
     }
 }
