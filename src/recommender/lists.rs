@@ -89,6 +89,9 @@ impl Recommender {
         observer: &dyn Observer,
         mut take: impl FnMut(&str, Vec<Recommendation<'a>>) -> Result<()>,
     ) -> Result<()> {
+        if !matches!(audience, Audience::Newcomers(_)) {
+            self.require_users()?;
+        }
         let finder = self.finder();
         let standing = self.standing(request, &finder, observer)?;
         let newcomers;

@@ -35,6 +35,9 @@ fn translate(theirs: &Ids, ours: &Ids) -> Vec<u32> {
 impl Recommender {
     /// Predicts each (user, item or title) pair. An unseen id contributes nothing of its own.
     pub fn predict<Id: AsRef<str>>(&self, pairs: &[(Id, Id)]) -> Result<Vec<Prediction>> {
+        if self.task() == Task::Rating {
+            self.require_users()?;
+        }
         let finder = self.finder();
         let by_title = |title: &str| {
             (title.parse::<u64>().is_err() && !self.items.details.is_empty()).then(|| finder.only_title(title))?
@@ -68,6 +71,11 @@ impl Recommender {
     /// A ranking model must find a known user's new clicks from their history. Anyone else shows
     /// four fifths of their clicks, chosen by `seed`.
     pub fn evaluate(&self, data: &Dataset, seed: u64, observer: &dyn Observer) -> Result<Metrics> {
+        if self.task() == Task::Rating {
+            self.require_users()?;
+        } else if self.users.is_empty() {
+            observer.note("this run has no histories.safetensors, so everyone is scored as a new person");
+        }
         let goal = Goal::new(data, self.task(), self.header.goal.min_rating)?;
         let (theirs, scale) = (data.scale(), &self.header.scale);
         if data.has_ratings() && scale.low < scale.high && !(scale.admits(theirs.low) && scale.admits(theirs.high)) {
