@@ -52,10 +52,10 @@ impl Compare {
         let entrants = kinds.map(|kind| Entrant::new(kind.name, kind.name, "")).collect::<Result<Vec<_>>>()?;
         let goal = self.division.goal(&data, task)?;
         let mut comparison = Comparison::open(lab, &data, shared, &self.output.path("compare"), self.output.force)?;
+        comparison.picture("histograms", &histograms::of(&data))?;
         for protocol in self.division.protocols()? {
             comparison.run(&entrants, &Split::new(&data, goal, &data.divide(goal, protocol, lab.seed)?)?)?;
         }
-        comparison.picture("histograms", &histograms::of(&data))?;
         conclude(comparison, &format!("Models for {task} on {}", data.name()), common)
     }
 }

@@ -27,7 +27,7 @@ impl Inspect {
     pub fn run(self, common: &Common) -> Result<()> {
         let data = self.source.open()?;
         if let Some(path) = self.out.map(|out| out.join("histograms.png")) {
-            tchrec::write_file(&path, &report::png(&histograms::of(&data))?, self.force)?;
+            report::write_picture(&path, &histograms::of(&data), self.force)?;
             tell(&format!("drew {}", path.display()));
         }
         let (ratings, [users, items], scale) =

@@ -52,7 +52,7 @@ impl Plot {
         let in_place = self.runs.len() == 1 && self.output.out.is_none();
         let out = if in_place { self.runs[0].clone() } else { self.output.path("plot") };
         let path = if out.extension().is_some_and(|ending| ending == "png") { out } else { out.join("curves.png") };
-        tchrec::write_file(&path, &report::png(&charts)?, in_place || self.output.force)?;
+        report::write_picture(&path, &charts, in_place || self.output.force)?;
         tell(&format!("drew {}", path.display()));
         Ok(())
     }

@@ -1,25 +1,27 @@
-//! A comparison's folder. A marker file says whose it is, and is the lock on it.
+//! A comparison's folder, which may hold other things too. A marker file says that it is one, and is the lock on it.
 
-use crate::output::{lock, write_file};
-use anyhow::{Context, Result, bail, ensure};
+use super::first_release;
+use crate::output::{inputs, lock, ownership::Contents};
+use anyhow::{Context, Result, bail};
 use std::{
     fs::{self, File},
-    io::{Read, Seek, Write},
     path::{Path, PathBuf},
 };
 
 const MARKER: &str = ".tchrec-comparison";
+pub const RESULTS_FILE: &str = "results.json";
+pub const REPORT_FILE: &str = "report.html";
+const COMPARISON: Contents = Contents { kind: "comparison", proves_itself: first_release::wrote };
 
 pub struct Folder {
     pub path: PathBuf,
     pub force: bool,
-    /// The data and the seed.
-    identity: String,
-    marker: File,
+    sources: Vec<PathBuf>,
+    _marker: File,
 }
 
 impl Folder {
-    pub fn open(path: &Path, identity: &str, force: bool) -> Result<Self> {
+    pub fn open(path: &Path, sources: &[PathBuf], force: bool) -> Result<Self> {
         let shown = path.display();
         fs::create_dir_all(path).with_context(|| format!("cannot write {shown}"))?;
         if !path.join(MARKER).exists() {
@@ -30,14 +32,10 @@ impl Folder {
                 bail!("{} is no part of an earlier comparison: choose another --out", other.display());
             }
         }
-        let (mut marker, mut earlier) = (lock(&path.join(MARKER), path)?, String::new());
-        marker.read_to_string(&mut earlier)?;
-        let is_other = !earlier.is_empty() && earlier != identity;
-        ensure!(
-            force || !is_other,
-            "{shown} holds results for other data or another seed: choose another --out, or pass --force"
-        );
-        Ok(Self { path: path.into(), force, identity: identity.into(), marker })
+        let folder =
+            Self { path: path.into(), force, sources: sources.into(), _marker: lock(&path.join(MARKER), path)? };
+        [RESULTS_FILE, REPORT_FILE, "comparison.png"].iter().try_for_each(|name| folder.ensure_writable(name))?;
+        Ok(folder)
     }
 
     /// Where a result's run goes. Folds count from 1.
@@ -45,10 +43,16 @@ impl Folder {
         if fold > 1 { self.path.join(format!("fold-{fold}")).join(name) } else { self.path.join(name) }
     }
 
-    pub fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        (&self.marker).rewind().and_then(|()| (&self.marker).write_all(self.identity.as_bytes()))?;
-        self.marker.set_len(self.identity.len() as u64)?;
-        write_file(&self.path.join(name), bytes, true)
+    /// Fails if the name is taken by an input, or by a file that no comparison wrote.
+    pub fn ensure_writable(&self, name: &str) -> Result<()> {
+        let file = self.path.join(name);
+        inputs::ensure_outside(&file, &self.sources)?;
+        if file.symlink_metadata().is_ok() { COMPARISON.ensure_owns(&file) } else { Ok(()) }
+    }
+
+    pub fn put(&self, files: &[(String, &[u8])]) -> Result<()> {
+        files.iter().try_for_each(|(name, _)| self.ensure_writable(name))?;
+        COMPARISON.put(&self.path, files)
     }
 }
 

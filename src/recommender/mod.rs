@@ -11,6 +11,7 @@ mod store;
 pub use embeddings::Embeddings;
 pub use lists::{Audience, Recommendation, Request};
 pub use scoring::Prediction;
+pub(crate) use store::is_intact;
 
 use crate::{
     Catalogue, Goal, Ids, ModelKind, Rows, Scale, Settings, Split, Task,
@@ -22,6 +23,7 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 /// A fitted model that speaks the caller's ids.
 pub struct Recommender {
@@ -36,6 +38,8 @@ pub struct Recommender {
     /// The training rows of each item that has any.
     support: Vec<u32>,
     histories: Option<Histories>,
+    /// What it was fitted on or loaded from, which no output may replace.
+    pub(crate) sources: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,7 +93,17 @@ impl Recommender {
         let header = Header { model: kind.name.into(), settings, goal: *goal, scale, training_users: training.users };
         let support = counts(training.rows.items(), training.items);
         let format = container::FORMAT_VERSION;
-        Self { format, header, weights, model, users: split.users(), items: split.items(), support, histories }
+        Self {
+            format,
+            header,
+            weights,
+            model,
+            users: split.users(),
+            items: split.items(),
+            support,
+            histories,
+            sources: data.sources.clone(),
+        }
     }
 
     /// The model's name.

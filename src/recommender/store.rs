@@ -33,6 +33,11 @@ fn from_json<Value: DeserializeOwned>(tensor: &Tensor) -> Result<Value> {
     Ok(serde_json::from_slice(&Vec::<u8>::try_from(tensor)?)?)
 }
 
+/// Whether either of a run's model files still matches its checksum.
+pub fn is_intact(file: &Path) -> bool {
+    container::read::<serde::de::IgnoredAny>(file).is_ok()
+}
+
 impl Recommender {
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {
         ensure!(self.is_current_format(), "a format 1 model's order of items gives histories away: train it again");
@@ -75,10 +80,10 @@ impl Recommender {
             ensure!(is_its_own, "{} belongs to another model", histories_file.display());
             stored.tensors = stored.tensors.with_all(private.tensors);
         }
-        Self::assemble(stored, device).with_context(|| format!("cannot load {}", file.display()))
+        Self::assemble(stored, &file, device).with_context(|| format!("cannot load {}", file.display()))
     }
 
-    fn assemble(stored: container::Stored<Header>, device: Device) -> Result<Self> {
+    fn assemble(stored: container::Stored<Header>, file: &Path, device: Device) -> Result<Self> {
         let container::Stored { format, header, mut tensors, .. } = stored;
         if format == 1 {
             tensors = migration::from_format_1(&header.model, tensors)?;
@@ -94,6 +99,16 @@ impl Recommender {
         let items = Catalogue { ids: ids("item_ids")?, details: from_json(data.get("item_details")?)? };
         let support = Vec::<i32>::try_from(data.get("item_support")?)?.into_iter().map(|rows| rows as u32).collect();
         let model = ModelKind::named(&header.model)?.build(&header.settings, &weights, device)?;
-        Ok(Self { format, header, weights, model, users, items, support, histories })
+        Ok(Self {
+            format,
+            header,
+            weights,
+            model,
+            users,
+            items,
+            support,
+            histories,
+            sources: vec![std::path::absolute(file)?],
+        })
     }
 }

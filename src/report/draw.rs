@@ -50,7 +50,7 @@ pub fn png(charts: &[Chart]) -> Result<Vec<u8>> {
     let large = RgbImage::from_raw(size.0, size.1, pixels).context("the picture has the wrong size")?;
     let mut bytes = Cursor::new(Vec::new());
     imageops::thumbnail(&large, width, height).write_to(&mut bytes, ImageFormat::Png)?;
-    Ok(bytes.into_inner())
+    Ok(crate::output::seal::sealed(bytes.get_ref()))
 }
 
 fn font(size: i32) -> TextStyle<'static> {

@@ -2,7 +2,10 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    Dataset, Destination, Embeddings, Parts, Recommender, Task, data::values::shielded, interrupt, output::Contents,
+    Dataset, Destination, Embeddings, Parts, Recommender, Task,
+    data::values::shielded,
+    interrupt,
+    output::{inputs, ownership::Contents},
 };
 use anyhow::Result;
 use polars::prelude::ParquetWriter;
@@ -12,23 +15,9 @@ use std::{
     path::Path,
 };
 
-const SPLIT: Contents = Contents {
-    what: "an earlier split",
-    files: &["train.csv", "valid.csv", "test.csv", "valid_history.csv", "test_history.csv", "items.csv"],
-};
-const EXPORT: Contents = Contents {
-    what: "an earlier export",
-    files: &[
-        "item-vectors.tsv",
-        "item-metadata.tsv",
-        "items.csv",
-        "items.parquet",
-        "user-vectors.tsv",
-        "user-metadata.tsv",
-        "users.csv",
-        "users.parquet",
-    ],
-};
+// Nothing in a table says who wrote it, so only a manifest proves these.
+const SPLIT: Contents = Contents { kind: "split", proves_itself: |_| false };
+const EXPORT: Contents = Contents { kind: "export", proves_itself: |_| false };
 
 fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
     path: &Path,
@@ -44,7 +33,9 @@ fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
 
 /// Writes a split folder. A ranking split has no rating column. With `force`, an earlier split is replaced.
 pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, force: bool) -> Result<()> {
-    Destination::claim(folder, &SPLIT, force)?.fill(|folder| {
+    // Asked first, or the claim would suggest a --force that cannot help.
+    inputs::ensure_outside(folder, &data.sources)?;
+    Destination::claim(folder, &SPLIT, force)?.fill(&data.sources, |folder| {
         let (items, columns) = (data.items(), &["user", "item", "rating"][..if task == Task::Rating { 3 } else { 2 }]);
         for (name, rows) in parts.files() {
             let triples = rows.users().iter().zip(rows.items()).zip(rows.ratings());
@@ -76,7 +67,7 @@ pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, for
 /// Writes a model's vectors as Parquet, as CSV, and as TSV for the embedding projector.
 pub fn write_embeddings(recommender: &Recommender, folder: &Path, force: bool) -> Result<()> {
     let items = recommender.item_embeddings()?;
-    Destination::claim(folder, &EXPORT, force)?.fill(|folder| {
+    Destination::claim(folder, &EXPORT, force)?.fill(&recommender.sources, |folder| {
         write_side(&items, "item", folder)?;
         recommender.user_embeddings().map_or(Ok(()), |users| write_side(&users, "user", folder))
     })

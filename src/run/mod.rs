@@ -1,9 +1,11 @@
 //! A fitted model with its figures, and the folder that holds them.
 
+pub(crate) mod first_release;
+
 use crate::{
     Destination, Point, Recommender, Settings,
     metrics::Metrics,
-    output::Contents,
+    output::ownership::Contents,
     report::{self, curves, tensorboard},
 };
 use anyhow::{Context, Result};
@@ -11,19 +13,7 @@ use serde::{Deserialize, Serialize};
 use std::{fs, path::Path};
 
 const RECORD_FILE: &str = "metrics.json";
-const RUN: Contents = Contents {
-    what: "an earlier run",
-    files: &[
-        RECORD_FILE,
-        "model.safetensors",
-        "histories.safetensors",
-        "curves.csv",
-        "curves.png",
-        "trials.csv",
-        "trials.png",
-        "events.out.tfevents.*",
-    ],
-};
+pub(crate) const RUN: Contents = Contents { kind: "run", proves_itself: first_release::wrote };
 
 /// What was fitted and how it did: the content of `metrics.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,7 +94,7 @@ impl Run {
 
     /// Saves to a reserved folder, which appears whole or not at all.
     pub fn save_to(&self, destination: Destination) -> Result<()> {
-        destination.fill(|folder| {
+        destination.fill(&self.recommender.sources, |folder| {
             let (curves, name) = (&self.curves, &self.record.name);
             let picture = std::thread::scope(|scope| {
                 let picture = scope.spawn(|| report::png(&[curves::twin_chart(name, curves)]));

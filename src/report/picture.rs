@@ -1,0 +1,24 @@
+//! A picture as a file of its own.
+
+use super::{Chart, png};
+use crate::{
+    output::{inputs, ownership::is_plain_file, seal, write_file},
+    run::RUN,
+};
+use anyhow::{Result, ensure};
+use std::path::Path;
+
+/// Draws charts as a PNG file. With `force`, a picture that tchrec drew is replaced, but never another file.
+pub fn write_picture(path: &Path, charts: &[Chart], force: bool) -> Result<()> {
+    let path = &inputs::resolve(path)?;
+    let is_drawn_by_us = || {
+        let is_a_runs_picture = path.extension().is_some_and(|ending| ending == "png") && RUN.ensure_owns(path).is_ok();
+        is_plain_file(path) && seal::is_sealed(path) || is_a_runs_picture
+    };
+    ensure!(
+        path.symlink_metadata().is_err() || is_drawn_by_us(),
+        "{} is not a picture as tchrec drew it: move it, or choose another --out",
+        path.display()
+    );
+    write_file(path, &png(charts)?, force)
+}
