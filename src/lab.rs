@@ -175,7 +175,8 @@ impl Lab<'_> {
             published: Metrics::default(),
             seed: self.seed,
             refit: false,
-            interrupted: log.cut_short && interrupt::requested(),
+            // Ctrl-C also cuts a last epoch short, which the log does not count.
+            interrupted: interrupt::requested(),
             fingerprint: split.fingerprint.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
         };

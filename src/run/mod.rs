@@ -5,12 +5,15 @@ pub(crate) mod first_release;
 use crate::{
     Destination, Point, Recommender, Settings,
     metrics::Metrics,
-    output::ownership::Contents,
+    output::ownership::{Contents, files_in},
     report::{self, curves, tensorboard},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 const RECORD_FILE: &str = "metrics.json";
 pub(crate) const RUN: Contents = Contents { kind: "run", proves_itself: first_release::wrote };
@@ -92,8 +95,33 @@ impl Run {
         Destination::claim(folder, &RUN, force)
     }
 
-    /// Saves to a reserved folder, which appears whole or not at all.
+    /// [`Run::save_to`], except that an interrupted run goes beside a finished one. If it does, this returns where.
+    pub fn save_to_or_beside(&self, destination: Destination) -> Result<Option<PathBuf>> {
+        if !self.would_replace_finished(destination.path()) {
+            return self.save_to(destination).map(|()| None);
+        }
+        let numbered = |number: usize| {
+            let mut name = destination.path().as_os_str().to_owned();
+            name.push(format!("-interrupted-{number}"));
+            PathBuf::from(name)
+        };
+        let beside = (1..).map(numbered).find(|path| path.symlink_metadata().is_err()).context("no name is free")?;
+        self.save(&beside)?;
+        Ok(Some(beside))
+    }
+
+    fn would_replace_finished(&self, folder: &Path) -> bool {
+        let is_taken = files_in(folder).is_ok_and(|files| !files.is_empty());
+        self.record.interrupted && is_taken && !Record::read(folder).is_ok_and(|earlier| earlier.interrupted)
+    }
+
+    /// Saves to a reserved folder, which appears whole or not at all. An interrupted run never replaces a finished one.
     pub fn save_to(&self, destination: Destination) -> Result<()> {
+        ensure!(
+            !self.would_replace_finished(destination.path()),
+            "{} holds a finished run, which an interrupted one does not replace",
+            destination.path().display()
+        );
         destination.fill(&self.recommender.sources, |folder| {
             let (curves, name) = (&self.curves, &self.record.name);
             let picture = std::thread::scope(|scope| {
