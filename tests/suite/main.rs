@@ -7,6 +7,7 @@ mod fetch;
 mod files;
 mod lists;
 mod properties;
+mod sharing;
 mod stored;
 mod studies;
 mod support;
