@@ -6,7 +6,7 @@ use std::{
     io::{BufRead, BufReader},
     process::{Child, Stdio},
 };
-use tchrec::{Recommender, Record};
+use tchrec::{Recommender, Record, Run};
 
 const ENDLESS: &str = "train latent demo --set epochs=10000000 --set patience=10000000 --out run";
 
@@ -47,15 +47,54 @@ fn only_an_earlier_run_is_replaced_and_only_by_force() {
 }
 
 #[cfg(unix)]
+fn press_ctrl_c(child: Child) -> String {
+    // SAFETY: the process is our own child, and has not been waited for.
+    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[cfg(unix)]
 #[test]
 fn ctrl_c_keeps_the_best_model_so_far() {
     let sandbox = Sandbox::new();
-    let mut child = start(&sandbox, ENDLESS);
-    // SAFETY: the process is our own child, and has not been waited for.
-    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    press_ctrl_c(start(&sandbox, ENDLESS));
     assert!(Record::read(&sandbox.path("run")).unwrap().interrupted);
     assert_eq!(sandbox.ok("recommend run --user 1").lines().count(), 11);
+    press_ctrl_c(start(&sandbox, &format!("{ENDLESS} --force")));
+    assert_eq!(sandbox.names(""), ["run"], "an interrupted run may replace another");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_fit_goes_beside_a_finished_run() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("compare demo --models latent --set epochs=2 --out out");
+    let finished = ["out/latent/model.safetensors", "out/latent/metrics.json", "out/report.html"];
+    let before = finished.map(|file| sandbox.read(file));
+    let endless = "--set epochs=10000000 --set patience=10000000 --force";
+    let commands = [
+        "train latent demo --out out/latent",
+        "train latent demo --no-refit --out out/latent",
+        "compare demo --models latent --out out",
+    ];
+    for (number, command) in (1..).zip(commands) {
+        let beside = format!("out/latent-interrupted-{number}");
+        has(&press_ctrl_c(start(&sandbox, &format!("{command} {endless}"))), &["is kept", &beside]);
+        assert!(finished.map(|file| sandbox.read(file)) == before, "{command}");
+        assert!(Record::read(&sandbox.path(&beside)).unwrap().interrupted);
+    }
+}
+
+#[test]
+fn the_library_does_not_save_an_interrupted_run_over_a_finished_one() {
+    let sandbox = Sandbox::new();
+    let mut run = fit_all("mean", &[], &checkerboard(&sandbox, 6, 6));
+    run.save(sandbox.path("run")).unwrap();
+    run.record.interrupted = true;
+    has(&message(run.save_to(Run::claim(&sandbox.path("run"), true).unwrap())), &["finished run"]);
+    assert!(!Record::read(&sandbox.path("run")).unwrap().interrupted);
 }
 
 #[test]
@@ -115,7 +154,7 @@ fn a_damaged_or_newer_model_is_never_loaded() {
         sandbox.write(file, whole);
     }
     let mut newer = fs::read(sandbox.path("run/model.safetensors")).unwrap();
-    let at = memchr::memmem::find(&newer, b"format_version\\\":1").unwrap();
+    let at = memchr::memmem::find(&newer, b"format_version\\\":2").unwrap();
     newer[at + 17] = b'9';
     sandbox.write("run/model.safetensors", newer);
     sandbox.fails("similar run 1", &["version 9", "upgrade"]);

@@ -6,6 +6,7 @@ mod damage;
 mod fetch;
 mod files;
 mod lists;
+mod ownership;
 mod properties;
 mod sharing;
 mod stored;
