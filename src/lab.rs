@@ -172,6 +172,8 @@ impl Lab<'_> {
             query_seconds,
             valid: valid.metrics,
             test: test.metrics,
+            valid_left_out: split.left_out[0],
+            test_left_out: split.left_out[1],
             published: Metrics::default(),
             seed: self.seed,
             refit: false,

@@ -1,6 +1,7 @@
 use super::{
     console::Console,
-    options::{Common, Division, Output, Overrides, Source, arguments, command_line},
+    options::{Common, Division, Output, Overrides, arguments, command_line},
+    reading::Source,
 };
 use anyhow::{Result, ensure};
 use tchrec::{Comparison, Entrant, MODELS, ModelKind, Split, Task, report::histograms};

@@ -1,7 +1,4 @@
-use super::{
-    console::tell,
-    options::{Common, Source},
-};
+use super::{console::tell, options::Common, reading::Source};
 use anyhow::Result;
 use serde_json::json;
 use std::path::PathBuf;

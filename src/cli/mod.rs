@@ -11,6 +11,7 @@ mod models;
 mod options;
 mod plot;
 mod predict;
+mod reading;
 mod recommend;
 mod reproduce;
 mod similar;

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tchrec::{
-    Dataset, Goal, Lab, Protocol, ReadOptions, Recommender, Request, Settings, Split, Task,
+    Dataset, Goal, Lab, Protocol, Recommender, Request, Settings, Split, Task,
     report::{Format, Grid},
     system,
 };
@@ -115,67 +115,6 @@ impl Overrides {
     }
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "For a file that is ambiguous")]
-pub struct Layout {
-    /// What is between fields; also `tab` and `space`
-    #[arg(long, value_name = "TEXT")]
-    separator: Option<String>,
-    /// Whether the first row is a header
-    #[arg(long, value_name = "yes|no", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
-    header: Option<bool>,
-    /// A name, or a position from 1
-    #[arg(long, value_name = "COLUMN")]
-    user_column: Option<String>,
-    /// A name, or a position from 1
-    #[arg(long, value_name = "COLUMN")]
-    item_column: Option<String>,
-    /// A name, a position, or `none` to read every row as a click
-    #[arg(long, value_name = "COLUMN")]
-    rating_column: Option<String>,
-    /// A name, a position, or `none`
-    #[arg(long, value_name = "COLUMN")]
-    time_column: Option<String>,
-}
-
-impl Layout {
-    pub fn options(&self) -> ReadOptions {
-        ReadOptions {
-            items: None,
-            separator: self.separator.clone(),
-            header: self.header,
-            user_column: self.user_column.clone(),
-            item_column: self.item_column.clone(),
-            rating_column: self.rating_column.clone(),
-            time_column: self.time_column.clone(),
-        }
-    }
-
-    /// Reads data, and says what was understood.
-    pub fn open(&self, data: &Path, items: Option<&Path>) -> Result<Dataset> {
-        let data = Dataset::open_with(data, &ReadOptions { items: items.map(Into::into), ..self.options() })?;
-        data.summary().iter().for_each(|line| tell(line));
-        Ok(data)
-    }
-}
-
-#[derive(Args)]
-pub struct Source {
-    /// A ratings file, a known folder or zip, a split folder, a fetched set's name, or `demo`
-    data: PathBuf,
-    /// A file of titles and genres
-    #[arg(long, value_name = "FILE")]
-    items: Option<PathBuf>,
-    #[command(flatten)]
-    layout: Layout,
-}
-
-impl Source {
-    pub fn open(&self) -> Result<Dataset> {
-        self.layout.open(&self.data, self.items.as_deref())
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Method {
     /// A random tenth each for validation and test
@@ -270,10 +209,13 @@ impl Filters {
             for name in given {
                 let parts = || name.split(',').map(|id| id.trim().to_owned());
                 let is_id = |id: &str| recommender.items().ids().index(id).is_some();
-                if Path::new(name).is_file() {
-                    let lists = recommender.read_histories(name, &ReadOptions::default())?;
-                    items.extend(lists.iter().flat_map(|list| list.items()).map(str::to_owned));
-                } else if !is_id(name) && parts().all(|id| is_id(&id)) {
+                let is_code = |id: &str| !id.contains(' ') && id.contains(|letter: char| letter.is_ascii_digit());
+                let names_a_file = [".txt", ".csv", ".tsv", ".xlsx", ".xml", ".json", ".parquet", ".gz"]
+                    .iter()
+                    .any(|ending| name.ends_with(ending));
+                if Path::new(name).is_file() || name.starts_with("/dev/") || (names_a_file && !is_id(name)) {
+                    items.extend(recommender.read_filter(name, &Console::default())?);
+                } else if !is_id(name) && parts().any(|id| is_id(&id)) && parts().all(|id| is_id(&id) || is_code(&id)) {
                     items.extend(parts());
                 } else {
                     items.push(name.clone());

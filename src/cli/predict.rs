@@ -1,6 +1,7 @@
 use super::{
     console::tell,
-    options::{Common, Layout, stdout},
+    options::{Common, stdout},
+    reading::Reading,
 };
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
@@ -30,12 +31,12 @@ pub struct Predict {
     #[arg(long)]
     interval: bool,
     #[command(flatten)]
-    layout: Layout,
+    reading: Reading,
 }
 
 impl Predict {
     pub fn run(self, common: &Common) -> Result<()> {
-        let (recommender, pairs) = (common.load(&self.run)?, tchrec::read_pairs(&self.pairs, &self.layout.options())?);
+        let (recommender, pairs) = (common.load(&self.run)?, tchrec::read_pairs(&self.pairs, &self.reading.options())?);
         let predictions = recommender.predict(&pairs)?;
         ensure!(
             !self.interval || predictions[0].interval.is_some(),

@@ -1,11 +1,12 @@
 use super::{
     console::Console,
-    options::{Common, Filters, Layout, stdout},
+    options::{Common, Filters, stdout},
+    reading::Reading,
 };
 use anyhow::Result;
 use std::path::PathBuf;
 use tchrec::{
-    Audience, Request,
+    Audience, History, Recommender, Request,
     report::{Cell, RowWriter},
 };
 
@@ -27,20 +28,47 @@ pub struct Recommend {
     /// Every user of the training data
     #[arg(long, group = "audience")]
     all: bool,
+    /// The scale of the list's ratings, such as 0.5-5; they are mapped to the model's
+    #[arg(long, requires = "history", value_name = "LOW-HIGH", allow_hyphen_values = true, value_parser = scale)]
+    list_scale: Option<[f32; 2]>,
+    /// Print what each entry of the list matched, and no recommendations
+    #[arg(long, requires = "history")]
+    show_matches: bool,
     /// Name the person's own items that contributed most
     #[arg(long)]
     explain: bool,
     #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
-    layout: Layout,
+    reading: Reading,
+}
+
+fn scale(text: &str) -> Result<[f32; 2], String> {
+    let ends = |(at, _)| Some([text[..at].trim().parse::<f32>().ok()?, text[at + 1..].trim().parse().ok()?]);
+    let found = text.match_indices('-').find_map(ends).filter(|[low, high]| low < high && (high - low).is_finite());
+    found.ok_or("give the lowest and the highest rating, as in 0.5-5".into())
+}
+
+fn show_matches(recommender: &Recommender, histories: &[History], common: &Common) -> Result<()> {
+    let mut writer =
+        RowWriter::new(stdout(), common.format(), "matches", &["user", "entry", "outcome", "item", "title"]);
+    for found in recommender.matches(histories) {
+        writer.row(&[found.person, found.entry, found.outcome, found.item, found.title].map(Cell::from))?;
+    }
+    writer.finish()
 }
 
 impl Recommend {
     pub fn run(self, common: &Common) -> Result<()> {
         let recommender = common.load(&self.run)?;
         let histories =
-            self.history.map(|path| recommender.read_histories(path, &self.layout.options())).transpose()?;
+            self.history.map(|path| recommender.read_histories(path, &self.reading.options())).transpose()?;
+        let rescale =
+            |history: History| self.list_scale.into_iter().fold(history, |all, [low, high]| all.on_scale(low, high));
+        let histories = histories.map(|histories| Vec::from_iter(histories.into_iter().map(rescale)));
+        if let Some(histories) = histories.as_ref().filter(|_| self.show_matches) {
+            return show_matches(&recommender, histories, common);
+        }
         let audience = self
             .user
             .as_deref()

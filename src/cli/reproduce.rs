@@ -1,7 +1,8 @@
 use super::{
     compare::conclude,
     console::Console,
-    options::{Common, Layout, Output, Overrides},
+    options::{Common, Output, Overrides},
+    reading::Reading,
 };
 use crate::notebooks::{anime, ml20m, ml100k};
 use anyhow::{Context, Result};
@@ -37,7 +38,7 @@ pub struct Reproduce {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    layout: Layout,
+    reading: Reading,
 }
 
 type Notebook = fn(&Dataset, &mut Comparison) -> Result<()>;
@@ -59,7 +60,7 @@ impl Reproduce {
             },
             Ok,
         )?;
-        let data = self.layout.open(&source, self.items.as_deref())?;
+        let data = self.reading.open(&source, self.items.as_deref())?;
         let mut study = Comparison::open(lab, &data, shared, &self.output.path(name), self.output.force)?;
         notebook(&data, &mut study)?;
         conclude(study, &format!("The {name} study on {}", data.name()), common)

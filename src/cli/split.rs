@@ -1,6 +1,7 @@
 use super::{
     console::tell,
-    options::{Common, Division, Output, Source},
+    options::{Common, Division, Output},
+    reading::Source,
 };
 use anyhow::Result;
 use tchrec::{Task, report, system};

@@ -1,13 +1,8 @@
 //! Items with their titles and genres.
 
-use super::{
-    columns::{self, ReadOptions},
-    ids::Ids,
-    sheet::{Sheet, ShortRows},
-    source::Blob,
-};
+use super::ids::Ids;
 use crate::compute::sparse::Sparse;
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use polars::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +15,9 @@ pub struct Details {
     pub genres: Vec<String>,
     /// The anime layout's type, such as `TV` or `Movie`.
     pub kind: String,
+    /// The year, from a column of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub year: Option<i32>,
 }
 
 /// Every known item, rated or not.
@@ -28,11 +26,9 @@ pub struct Catalogue {
     pub(crate) ids: Ids,
     /// Shorter than `ids` when the last items have no details.
     pub(crate) details: Vec<Details>,
+    /// What the data's names say that the items are, such as `anime`, or nothing. A run of format 1 has no record of it.
+    pub(crate) subject: Option<String>,
 }
-
-/// The flag columns of MovieLens 100K's `u.item`, after `unknown`.
-const ML_100K_GENRES: &str = "Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir \
-    Horror Musical Mystery Romance Sci-Fi Thriller War Western";
 
 impl Catalogue {
     /// The items' ids.
@@ -42,7 +38,7 @@ impl Catalogue {
 
     /// The details of the item at an index.
     pub fn details(&self, item: u32) -> &Details {
-        static NONE: Details = Details { title: String::new(), genres: Vec::new(), kind: String::new() };
+        static NONE: Details = Details { title: String::new(), genres: Vec::new(), kind: String::new(), year: None };
         self.details.get(item as usize).unwrap_or(&NONE)
     }
 
@@ -54,6 +50,19 @@ impl Catalogue {
     /// Whether any item has a genre.
     pub fn has_genres(&self) -> bool {
         self.details.iter().any(|details| !details.genres.is_empty())
+    }
+
+    /// What the items are, as far as that is known.
+    pub(crate) fn subject(&self) -> Option<&str> {
+        let has_anime_types = self.details.iter().any(|details| matches!(details.kind.as_str(), "OVA" | "ONA"));
+        if has_anime_types { Some("anime") } else { self.subject.as_deref() }
+    }
+
+    /// Takes the subject from a column's or a file's name, unless an earlier one gave it.
+    pub(super) fn learn_subject(&mut self, name: &str) {
+        if self.subject.as_ref().is_none_or(String::is_empty) {
+            self.subject = Some(crate::io::names::subject(name).into());
+        }
     }
 
     /// A frame of `item` (the index) and `type`, to join with ratings.
@@ -68,6 +77,7 @@ impl Catalogue {
         Self {
             ids: self.ids.select(order),
             details: described.iter().map(|&item| self.details(item).clone()).collect(),
+            subject: self.subject.clone(),
         }
     }
 
@@ -84,56 +94,5 @@ impl Catalogue {
         let item = self.ids.intern(id) as usize;
         self.details.resize_with(self.details.len().max(item + 1), Details::default);
         self.details[item] = details;
-    }
-
-    pub(super) fn read_titles(&mut self, blob: Blob) -> Result<String> {
-        let is_ml_100k = blob.name.ends_with("u.item");
-        let separator = is_ml_100k.then(|| "|".to_owned());
-        self.add_titles(&Sheet::open(blob, &ReadOptions { separator, ..Default::default() })?, is_ml_100k)
-    }
-
-    /// Adds a table of titles, and says how many of the items so far it covers.
-    pub(super) fn add_titles(&mut self, sheet: &Sheet, is_ml_100k: bool) -> Result<String> {
-        let outline = &sheet.outline;
-        let by_position = |column: usize| (outline.names.is_none() && column < outline.width).then_some(column);
-        let title = outline.find(columns::TITLE).or(by_position(1));
-        let genres = outline.find(columns::GENRES).or(by_position(2));
-        let item = outline.find(columns::ITEM).or(outline.find("id")).or(by_position(0)).or(title);
-        let item = item.filter(|_| title.or(genres).is_some());
-        let item =
-            item.with_context(|| format!("{} needs an item column, and a title or genres column", sheet.name))?;
-        let (rated, mut matched) = (self.ids.len(), 0);
-        let mut wanted = [None; 22];
-        wanted[..4].copy_from_slice(&[Some(item), title, genres.filter(|_| !is_ml_100k), outline.find("type")]);
-        if is_ml_100k && outline.width == 24 {
-            (4..22).for_each(|at| wanted[at] = Some(at + 2));
-        }
-        sheet.rows(wanted, ShortRows::Pad, |[id, title, genres, kind, flags @ ..]| {
-            ensure!(!id.is_empty(), "the item is empty");
-            let flagged = ML_100K_GENRES
-                .split_whitespace()
-                .take(if is_ml_100k { flags.len() } else { 0 })
-                .zip(flags)
-                .filter(|(_, flag)| *flag == "1")
-                .map(|(name, _)| name);
-            let listed = genres
-                .split(['|', ',', ';'])
-                .map(str::trim)
-                .filter(|genre| !["", "(no genres listed)"].contains(genre));
-            let genres = flagged.chain(listed).collect::<Ids>().names().map(str::to_owned).collect();
-            matched += usize::from(self.ids.index(id).is_some_and(|item| (item as usize) < rated));
-            self.describe(
-                id,
-                Details { title: html_escape::decode_html_entities(title).into(), genres, kind: kind.into() },
-            );
-            Ok(())
-        })?;
-        ensure!(matched > 0, "{} describes none of the rated items: its ids must be those of the ratings", sheet.name);
-        Ok(format!(
-            "{}: details for {} of {rated} items, and {} more that nobody rated",
-            sheet.name,
-            matched.min(rated),
-            self.ids.len() - rated
-        ))
     }
 }

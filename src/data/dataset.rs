@@ -1,8 +1,7 @@
 //! Everything that was read from one source.
 
-use super::{catalogue::Catalogue, columns::ReadOptions, ids::Ids, ratings, rows::Rows, scale::Scale, sheet::Sheet};
+use super::{catalogue::Catalogue, goal::Goal, ids::Ids, parts::Parts, repeats::merged, rows::Rows, scale::Scale};
 use anyhow::{Result, ensure};
-use polars::prelude::DataFrame;
 use std::{path::PathBuf, sync::OnceLock};
 
 /// Ratings or clicks with the caller's ids, merged so that each pair has one row.
@@ -12,7 +11,10 @@ pub struct Dataset {
     pub(crate) users: Ids,
     pub(crate) items: Catalogue,
     pub(crate) rows: Rows,
+    /// Pairs that are seen, and so never recommended, but not learned from: unrated titles, and dislikes among clicks.
     pub(crate) unrated: Rows,
+    /// Where there are times, every row before repeats were merged, for a split that must not see the future.
+    pub(crate) events: Option<Rows>,
     pub(crate) has_ratings: bool,
     /// A split folder's own division of `rows`.
     pub(crate) preset: Option<Parts>,
@@ -23,73 +25,48 @@ pub struct Dataset {
     pub(crate) facts: OnceLock<(Scale, [usize; 2])>,
 }
 
-/// Rows divided for training and evaluation.
-#[derive(Clone, Default)]
-pub struct Parts {
-    /// What a model learns from.
-    pub train: Rows,
-    /// What chooses epochs and settings.
-    pub valid: Part,
-    /// What is read once, at the end.
-    pub test: Part,
-}
-
-/// Held-out rows.
-#[derive(Clone, Default)]
-pub struct Part {
-    /// What a model must predict or find.
-    pub hidden: Rows,
-    /// What it is shown of users whom it never saw. Other users show their training rows.
-    pub shown: Option<Rows>,
-}
-
-impl From<Rows> for Part {
-    fn from(hidden: Rows) -> Self {
-        Self { hidden, shown: None }
-    }
-}
-
-impl Parts {
-    pub(crate) fn map(&self, change: impl Fn(&Rows) -> Rows) -> Self {
-        let part = |part: &Part| Part { hidden: change(&part.hidden), shown: part.shown.as_ref().map(&change) };
-        Self { train: change(&self.train), valid: part(&self.valid), test: part(&self.test) }
-    }
-
-    /// Each part with its name in a split folder.
-    pub(crate) fn files(&self) -> Vec<(&'static str, &Rows)> {
-        let shown = [("valid_history.csv", &self.valid.shown), ("test_history.csv", &self.test.shown)];
-        let main = [("train.csv", &self.train), ("valid.csv", &self.valid.hidden), ("test.csv", &self.test.hidden)];
-        main.into_iter().chain(shown.into_iter().filter_map(|(name, rows)| Some((name, rows.as_ref()?)))).collect()
-    }
-}
-
 impl Dataset {
-    /// Takes ratings from a polars frame, whose columns are found as a file's are.
-    pub fn from_frame(frame: &DataFrame, options: &ReadOptions) -> Result<Self> {
-        Self::from_sheet(Sheet::from_frame("the frame", frame, "a polars frame")?, options)?.with_titles_file(options)
-    }
-
-    /// Adds titles and genres from a polars frame.
-    pub fn with_titles(mut self, frame: &DataFrame) -> Result<Self> {
-        self.notes.push(self.items.add_titles(&Sheet::from_frame("the titles frame", frame, "")?, false)?);
+    /// Takes every row of a log.
+    pub(super) fn with_events(mut self, events: Rows) -> Result<Self> {
+        let pairs = merged(&events);
+        let goal = Goal::widest(self.has_ratings);
+        self.rows = goal.select(&pairs);
+        self.unrated = goal.reject(&pairs).without_times();
+        self.note_merging(events.len() - pairs.len())?;
+        self.events = events.times().is_some().then_some(events);
         Ok(self)
     }
 
-    pub(super) fn from_sheet(sheet: Sheet, options: &ReadOptions) -> Result<Self> {
-        let mut data = Self { name: sheet.name.clone(), ..Self::default() };
-        let reading = ratings::read(sheet, options, &mut data.users, &mut data.items.ids)?;
+    /// Takes every row of a split folder's files.
+    pub(super) fn with_preset(mut self, files: Parts) -> Result<Self> {
+        let count = |parts: &Parts| parts.files().iter().map(|(_, rows)| rows.len()).sum::<usize>();
+        let pairs = files.map(merged);
+        let parts = pairs.for_goal(Goal::widest(self.has_ratings)).without_repeats(|earlier, later| earlier < later);
+        parts.check_apart()?;
+        let used = parts.files().into_iter().filter(|(stem, _)| !stem.ends_with("seen"));
+        self.rows = used.fold(Rows::default(), |all, (_, rows)| all.chain(rows));
+        self.unrated = parts.valid.seen.chain(&parts.test.seen);
+        self.note_merging(count(&files) - count(&pairs))?;
+        self.preset = Some(parts);
+        Ok(self)
+    }
+
+    fn note_merging(&mut self, repeats: usize) -> Result<()> {
         ensure!(
-            !reading.rows.is_empty(),
-            "{} has no ratings: it is empty below its header, or every rating is blank",
-            data.name
+            !self.rows.is_empty(),
+            "{} has no ratings: it is empty below its header, or every row is unrated or skipped{}",
+            self.name,
+            String::from_iter(self.notes.iter().skip(1).map(|note| format!("; {note}")))
         );
-        Ok(Self {
-            rows: reading.rows,
-            unrated: reading.unrated,
-            has_ratings: reading.has_ratings,
-            notes: reading.notes,
-            ..data
-        })
+        let aside = if self.has_ratings { "with an empty rating or marked as unrated" } else { "seen but not liked" };
+        let notes = [
+            (!self.unrated.is_empty())
+                .then(|| format!("{} row(s) {aside} set aside, never to be offered", self.unrated.len())),
+            (repeats > 0).then(|| format!("{repeats} repeated user-item pair(s) merged, keeping the latest")),
+            (!self.has_ratings).then(|| "no rating column: the rows are clicks".to_owned()),
+        ];
+        self.notes.extend(notes.into_iter().flatten());
+        Ok(())
     }
 
     /// Where the data came from.
@@ -170,6 +147,6 @@ impl Dataset {
         }
         self.users.names().chain(self.items.ids.names()).for_each(|name| digest.update([name, "\n"].concat()));
         digest.update(serde_json::to_vec(&self.items.details).unwrap_or_default());
-        super::fetch::hex(&digest.finalize())
+        hex::encode(digest.finalize())
     }
 }

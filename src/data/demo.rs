@@ -13,14 +13,17 @@ pub fn generate() -> Dataset {
     let random = &mut stream(2016, 0);
     let mut data = Dataset { name: "demo (synthetic)".into(), has_ratings: true, ..Dataset::default() };
     data.notes.push("demo: synthetic ratings; figures on them say nothing about real data".into());
+    data.items.learn_subject("");
     let traits: Vec<Vec<f32>> = (0..ITEMS).map(|_| gaussians(random, GENRES.len(), 1.0)).collect();
     let quality = gaussians(random, ITEMS, 0.6);
     for (item, traits) in traits.iter().enumerate() {
         let marked = traits.iter().zip(GENRES).filter(|(value, _)| value.abs() > 0.4);
         let genres = marked.map(|(&value, ends)| ends[usize::from(value < 0.0)].to_owned()).collect();
         let kind = if item % 10 == 9 { "Movie" } else { "TV" }.into();
-        data.items
-            .describe(&(item + 1).to_string(), Details { title: format!("Synthetic show {}", item + 1), genres, kind });
+        data.items.describe(
+            &(item + 1).to_string(),
+            Details { title: format!("Synthetic show {}", item + 1), genres, kind, year: None },
+        );
     }
     let (mut users, mut items, mut ratings) = (Vec::new(), Vec::new(), Vec::new());
     for user in 0..USERS {

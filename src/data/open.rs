@@ -1,23 +1,26 @@
-//! What a path or name means: a file, a known folder or archive, a split folder, or the demo.
+//! What a path or name means: a file, a known folder or archive, a folder of parts, a split folder, or the demo.
 
 use super::{
-    columns::ReadOptions,
-    dataset::{Dataset, Part, Parts},
-    demo, fetch, ratings,
-    rows::Rows,
-    sheet::Sheet,
-    source::{Blob, Bundle},
+    dataset::Dataset,
+    demo, fetch,
+    log::Log,
+    parts::{FILE_STEMS, Parts},
 };
-use anyhow::{Result, bail, ensure};
-use std::path::Path;
+use crate::io::{
+    bundle::{self, Bundle, Entry},
+    options::ReadOptions,
+    ratings,
+    source::Blob,
+    table::{Empty, Table},
+};
+use anyhow::{Context, Result, bail, ensure};
+use polars::prelude::DataFrame;
+use std::path::{Path, PathBuf};
 
-const RATINGS_FILES: [&str; 7] =
-    ["rating.csv", "ratings.csv", "ratings.dat", "u.data", "ratings.tsv", "ratings.parquet", "ratings.jsonl"];
-const TITLES_FILES: [&str; 5] = ["anime.csv", "movies.csv", "movies.dat", "u.item", "items.csv"];
-const TABLE_ENDINGS: [&str; 6] = [".csv", ".tsv", ".dat", ".txt", ".parquet", ".jsonl"];
+const TITLES_STEMS: [&str; 5] = ["anime", "movies", "movie", "items", "titles"];
 
 impl Dataset {
-    /// Reads a ratings file, a folder or zip in a known layout, a split folder, a fetched set by
+    /// Reads a ratings file, a folder or zip of parts or in a known layout, a split folder, a fetched set by
     /// its name, or `demo` for the built-in synthetic data.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(source, &ReadOptions::default())
@@ -33,74 +36,158 @@ impl Dataset {
         {
             path = set.fetched()?;
         }
-        let data = match Bundle::open(&path)? {
-            Some(bundle) => Self::from_bundle(bundle, &path, options)?,
-            None => Self::from_sheet(Sheet::read(&path, options)?, options)?,
+        let name = source.as_ref().display().to_string();
+        let mut data = match Bundle::open(&path)? {
+            Some(bundle) => Self::from_bundle(name, bundle, options)?,
+            None => {
+                let mut log = Log::default();
+                add_table(&mut log, &Table::open(&Blob::read(&path)?, options, ratings::suits)?, options)?;
+                Self::from_log(name, log, options)?
+            }
         };
-        let sources = vec![std::path::absolute(&path)?];
-        Self { name: source.as_ref().display().to_string(), sources, ..data }.with_titles_file(options)
+        data.sources.push(std::path::absolute(&path)?);
+        data.with_titles_file(options)
     }
 
-    pub(super) fn with_titles_file(mut self, options: &ReadOptions) -> Result<Self> {
+    /// Takes ratings from a polars frame, whose columns are found as a file's are.
+    pub fn from_frame(frame: &DataFrame, options: &ReadOptions) -> Result<Self> {
+        let table = Table::from_frame("the frame", frame)?;
+        let mut log = Log::default();
+        add_table(&mut log, &table, options)?;
+        Self::from_log(table.name, log, options)?.with_titles_file(options)
+    }
+
+    /// Adds titles and genres from a polars frame.
+    pub fn with_titles(mut self, frame: &DataFrame) -> Result<Self> {
+        self.notes.push(self.items.add_titles(&Table::from_frame("the titles frame", frame)?, None)?);
+        Ok(self)
+    }
+
+    fn with_titles_file(mut self, options: &ReadOptions) -> Result<Self> {
         if let Some(path) = &options.items {
-            self.notes.push(self.items.read_titles(Blob::read(path)?)?);
+            self.notes.push(self.items.read_titles(&Blob::read(path)?, options.items_column.as_deref())?);
             self.sources.push(std::path::absolute(path)?);
         }
         Ok(self)
     }
 
-    fn from_bundle(mut bundle: Bundle, path: &Path, options: &ReadOptions) -> Result<Self> {
-        let is_split = bundle.has("train.csv") && bundle.has("test.csv");
-        let main = if is_split { "train.csv".into() } else { ratings_file(&bundle, path)? };
-        let mut data = Self::from_sheet(Sheet::open(bundle.read(&main)?, options)?, options)?;
-        if is_split {
-            data.read_held_out_parts(&mut bundle, options)?;
+    fn from_log(name: String, mut log: Log, options: &ReadOptions) -> Result<Self> {
+        let events = log.finish(&[0, log.len()], options)?.remove(0);
+        Self::of_log(name, log).with_events(events)
+    }
+
+    fn of_log(name: String, log: Log) -> Self {
+        let has_ratings = log.has_ratings();
+        Self { name, has_ratings, users: log.users, items: log.items, notes: log.notes, ..Self::default() }
+    }
+
+    fn from_bundle(name: String, mut bundle: Bundle, options: &ReadOptions) -> Result<Self> {
+        let stems = FILE_STEMS.iter().map(|stems| bundle.find(|entry| stems.contains(&entry.stem())));
+        let parts = stems.collect::<Result<Vec<_>>>()?;
+        let is_split = parts[0].is_some() && (parts[1].is_some() || parts[2].is_some());
+        let mut data = if is_split {
+            Self::from_split_folder(name, &mut bundle, &parts, options)?
+        } else {
+            let mut log = Log::default();
+            let files = ratings_files(&bundle, options)?;
+            add_files(&mut log, &mut bundle, &files, options)?;
+            Self::from_log(name, log, options)?
+        };
+        let titles = bundle.entries.iter().find(|entry| is_titles(entry) && bundle.entries.len() > 1);
+        for file in titles.filter(|_| options.items.is_none()).map(|entry| entry.files.clone()).unwrap_or_default() {
+            data.notes.push(data.items.read_titles(&bundle.read(&file)?, options.items_column.as_deref())?);
         }
-        if let Some(name) = TITLES_FILES.into_iter().find(|name| bundle.has(name) && options.items.is_none()) {
-            data.notes.push(data.items.read_titles(bundle.read(name)?)?);
-        }
+        // A folder's files may be links to anywhere.
+        data.sources.extend(bundle.opened);
         Ok(data)
     }
 
-    fn read_held_out_parts(&mut self, bundle: &mut Bundle, options: &ReadOptions) -> Result<()> {
-        let mut read = |name: String| -> Result<Option<Rows>> {
-            if !bundle.has(&name) {
-                return Ok(None);
+    /// `entries` are in the order of [`FILE_STEMS`].
+    fn from_split_folder(
+        name: String,
+        bundle: &mut Bundle,
+        entries: &[Option<Entry>],
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let mut log = Log::default();
+        let mut bounds = vec![0];
+        for (entry, stems) in entries.iter().zip(FILE_STEMS) {
+            let files = entry.as_ref().map_or(&[][..], |entry| &entry.files);
+            if stems[0].ends_with("seen") {
+                files.iter().try_for_each(|file| {
+                    log.add_unrated(&Table::open(&bundle.read(file)?, &ReadOptions::default(), ratings::suits)?)
+                })?;
+            } else {
+                add_files(&mut log, bundle, files, options)?;
             }
-            let reading = ratings::read(
-                Sheet::open(bundle.read(&name)?, options)?,
-                options,
-                &mut self.users,
-                &mut self.items.ids,
-            )?;
-            ensure!(reading.has_ratings == self.has_ratings, "only one of {name} and train.csv has a rating column");
-            self.notes
-                .extend(reading.notes.iter().filter(|note| note.contains("(s)")).map(|note| format!("{name}: {note}")));
-            Ok(Some(reading.rows))
-        };
-        let mut part = |name: &str| {
-            anyhow::Ok(Part {
-                hidden: read(format!("{name}.csv"))?.unwrap_or_default(),
-                shown: read(format!("{name}_history.csv"))?,
-            })
-        };
-        let parts = Parts { valid: part("valid")?, test: part("test")?, train: self.rows.clone() };
-        self.rows = parts.files().iter().fold(Rows::default(), |all, (_, rows)| all.chain(rows));
-        self.preset = Some(parts);
-        Ok(())
+            bounds.push(log.len());
+        }
+        let tables = log.finish(&bounds, options)?;
+        let tables = tables.into_iter().zip(entries).map(|(rows, entry)| entry.as_ref().map(|_| rows));
+        let context = name.clone();
+        Self::of_log(name, log).with_preset(Parts::from_files(tables)).context(context)
     }
 }
 
-fn ratings_file(bundle: &Bundle, path: &Path) -> Result<String> {
-    let is_table = |name: &&str| TABLE_ENDINGS.iter().any(|ending| name.ends_with(ending));
-    let is_other = |name: &&str| TITLES_FILES.contains(name) || name.starts_with("readme");
-    let tables: Vec<&str> = bundle.names().into_iter().filter(|name| is_table(name) && !is_other(name)).collect();
-    match (RATINGS_FILES.into_iter().find(|name| bundle.has(name)), tables.as_slice()) {
-        (Some(name), _) | (None, &[name]) => Ok(name.into()),
-        _ => bail!(
-            "{} has no ratings file that tchrec knows ({}, or train.csv with test.csv): name the file itself",
-            path.display(),
-            RATINGS_FILES[..4].join(", ")
-        ),
+fn is_titles(entry: &Entry) -> bool {
+    let is_table = !entry.is_folder || entry.name.contains('.');
+    is_table && (TITLES_STEMS.contains(&entry.stem()) || entry.name.ends_with(".item"))
+}
+
+/// The file with a known name, or else every table, as the parts of one.
+fn ratings_files(bundle: &Bundle, options: &ReadOptions) -> Result<Vec<PathBuf>> {
+    let is_named = |entry: &Entry| {
+        ["rating", "ratings"].contains(&entry.stem()) || entry.name == "u.data" || entry.name.ends_with(".inter")
+    };
+    let is_dated =
+        |entry: &Entry| entry.name.split('.').nth(1).is_some_and(|second| second.starts_with(char::is_numeric));
+    if let Some(entry) = bundle.find(|entry| is_named(entry) && !is_dated(entry))? {
+        return Ok(entry.files);
     }
+    let is_given_titles = |entry: &Entry| {
+        let [given, own] =
+            [options.items.clone(), Some(bundle.path.join(&entry.files[0]))].map(|path| path?.canonicalize().ok());
+        given.is_some() && given == own
+    };
+    let is_alone = bundle.entries.len() == 1;
+    let mut tables: Vec<&Entry> =
+        bundle.entries.iter().filter(|entry| is_alone || !(is_titles(entry) || is_given_titles(entry))).collect();
+    // Beside files, a folder is something else, such as runs.
+    if tables.iter().any(|entry| !entry.is_folder) {
+        tables.retain(|entry| !entry.is_folder || entry.name.contains('='));
+    }
+    ensure!(!tables.is_empty(), "{} holds no table of ratings: name the file itself", bundle.path.display());
+    Ok(tables.iter().flat_map(|entry| entry.files.clone()).collect())
+}
+
+fn add_table(log: &mut Log, table: &Table, options: &ReadOptions) -> Result<()> {
+    let roles = log.add(table, options)?;
+    log.notes.push(format!("{}: {}; {roles}", table.name, table.form()));
+    Ok(())
+}
+
+/// Adds the parts of one table, which must have the same columns.
+fn add_files(log: &mut Log, bundle: &mut Bundle, files: &[PathBuf], options: &ReadOptions) -> Result<()> {
+    let mut first: Option<(String, Vec<String>)> = None;
+    for file in files {
+        let blob = bundle.read(file)?;
+        let mut table = match Table::open(&blob, options, ratings::suits) {
+            Err(error) if error.is::<Empty>() && files.len() > 1 => continue,
+            table => table?,
+        };
+        bundle::partitions(file).into_iter().for_each(|(name, value)| table.add_constant(name, value));
+        let mut columns =
+            Vec::from_iter((0..table.outline.width).map(|column| table.outline.label(column).to_lowercase()));
+        columns.sort();
+        match &first {
+            None => add_table(log, &table, options)?,
+            Some((_, expected)) if *expected == columns => drop(log.add(&table, options)?),
+            Some((name, _)) => bail!("{name} and {} have different columns: name the file to read", table.name),
+        }
+        first.get_or_insert((table.name, columns));
+    }
+    if files.len() > 1 {
+        log.notes.push(format!("{} files are read as the parts of one table", files.len()));
+    }
+    Ok(())
 }

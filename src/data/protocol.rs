@@ -1,7 +1,9 @@
 //! Ways to divide rows into training, validation and test parts.
 
 use super::{
-    dataset::{Part, Parts},
+    goal::Goal,
+    parts::{Part, Parts},
+    repeats::merged,
     rows::{Rows, counts, index_bound},
 };
 use crate::compute::{
@@ -59,71 +61,133 @@ pub fn hold_out(rows: &Rows, share: f64, seed: u64) -> (Rows, Rows) {
 impl Protocol {
     /// Divides the rows. The same seed gives the same parts.
     pub fn divide(self, rows: &Rows, seed: u64) -> Result<Parts> {
-        let (count, random) = (rows.len(), &mut generator(seed));
-        let users = counts(rows.users(), 0).iter().filter(|&&rows| rows > 0).count();
-        ensure!(users > 1, "the data has only one user with usable rows: a recommender needs several");
-        ensure!(count >= 5, "{count} rows are too little to split into training, validation and test parts");
-        let mut roles = vec![Role::Train; count];
-        let mut assign = |positions: &[u32], role: Role| positions.iter().for_each(|&row| roles[row as usize] = role);
-        let times = || rows.times().context("this split needs a time column, and the data has none");
-        match self {
-            Self::Random | Self::Time => {
-                let mut order = permutation(random, count);
-                if self == Self::Time {
-                    let times = times()?;
-                    order.sort_by_key(|&row| std::cmp::Reverse(times[row as usize]));
+        check_size(rows)?;
+        let roles = match self {
+            Self::Time | Self::Last => self.roles_in_order(rows, |_| true)?,
+            _ => self.roles_at_random(rows, &mut generator(seed))?,
+        };
+        checked(self.gather(rows, &roles))
+    }
+
+    /// Whether the parts follow one another in time.
+    pub(super) fn is_ordered(self) -> bool {
+        matches!(self, Self::Time | Self::Last)
+    }
+
+    /// Cuts a log in time, and only then merges repeats, so that the future never erases the past.
+    pub(super) fn divide_events(self, events: &Rows, goal: Goal) -> Result<Parts> {
+        let values = events.ratings();
+        check_size(&events.with_values(|value| goal.takes(value)))?;
+        let roles = self.roles_in_order(events, |row| goal.takes(values[row]))?;
+        checked(self.gather(events, &roles).map(merged).for_goal(goal).without_repeats(|_, _| true))
+    }
+
+    fn gather(self, rows: &Rows, roles: &[Role]) -> Parts {
+        let with_role = |role| rows.filter(|row| roles[row] == role);
+        let part = |hidden, shown| Part {
+            shown: matches!(self, Self::Users { .. }).then(|| with_role(shown)),
+            ..with_role(hidden).into()
+        };
+        Parts {
+            train: with_role(Role::Train),
+            valid: part(Role::Valid, Role::ValidShown),
+            test: part(Role::Test, Role::TestShown),
+        }
+    }
+
+    /// The cuts follow the rows that count, and the others fall on whichever side their time does.
+    fn roles_in_order(self, rows: &Rows, counts: impl Fn(usize) -> bool) -> Result<Vec<Role>> {
+        let times =
+            rows.times().context("this split needs times, and no column has them: name it with --time-column")?;
+        let mut roles = vec![Role::Train; rows.len()];
+        if self == Self::Last {
+            for_each_user(rows, |_, mine| {
+                mine.sort_by_key(|&row| times[row as usize]);
+                if let [_, .., valid, test] =
+                    Vec::from_iter((0..mine.len()).filter(|&at| counts(mine[at] as usize)))[..]
+                {
+                    assign(&mut roles, &mine[valid..test], Role::Valid);
+                    assign(&mut roles, &mine[test..], Role::Test);
                 }
-                order
-                    .chunks(count.div_ceil(10))
-                    .zip([Role::Test, Role::Valid])
-                    .for_each(|(rows, role)| assign(rows, role));
-            }
+            });
+            return Ok(roles);
+        }
+        // Rows of one moment, such as an order's lines, stay together.
+        let mut earlier = Vec::from_iter((0..rows.len()).filter(|&row| counts(row)).map(|row| times[row]));
+        let tenth = earlier.len().div_ceil(10);
+        let mut cut = || {
+            let at = earlier.len().saturating_sub(tenth);
+            let start = *earlier.select_nth_unstable(at).1;
+            earlier.retain(|&time| time < start);
+            ensure!(!earlier.is_empty(), "the rows have too few distinct times to be split by time");
+            Ok(start)
+        };
+        let test_start = cut()?;
+        let valid_start = cut()?;
+        for (role, &time) in roles.iter_mut().zip(times).filter(|(_, time)| **time >= valid_start) {
+            *role = if time >= test_start { Role::Test } else { Role::Valid };
+        }
+        Ok(roles)
+    }
+
+    fn roles_at_random(self, rows: &Rows, random: &mut Random) -> Result<Vec<Role>> {
+        let count = rows.len();
+        let mut roles = vec![Role::Train; count];
+        match self {
             Self::Fold { index, count: folds } => {
                 ensure!(
                     (2..=count / 2).contains(&folds) && index < folds,
                     "{count} rows cannot be split into {folds} folds"
                 );
                 let mut order = permutation(random, count);
-                let (start, end) = (count * index / folds, count * (index + 1) / folds);
+                let [start, end] = [index, index + 1].map(|fold| count * fold / folds);
                 order.rotate_left(start);
                 let (test, rest) = order.split_at(end - start);
-                assign(test, Role::Test);
-                assign(&rest[..rest.len().div_ceil(10)], Role::Valid);
-            }
-            Self::Last => {
-                let times = times()?;
-                for_each_user(rows, |_, mine| {
-                    mine.sort_by_key(|&row| times[row as usize]);
-                    if let [_, .., valid, test] = *mine {
-                        assign(&[valid], Role::Valid);
-                        assign(&[test], Role::Test);
-                    }
-                });
+                assign(&mut roles, test, Role::Test);
+                assign(&mut roles, &rest[..rest.len().div_ceil(10)], Role::Valid);
             }
             Self::Users { one_in } => {
-                let held = choose_users(rows, (users / one_in.max(3)).clamp(1, 10_000), random)?;
+                let held = choose_users(rows, (active_users(rows) / one_in.max(3)).clamp(1, 10_000), random)?;
                 for_each_user(rows, |user, mine| {
                     if let Some([hidden, shown]) = held[user] {
                         let (to_find, to_show) = hide_a_fifth(mine, random);
-                        assign(to_find, hidden);
-                        assign(to_show, shown);
+                        assign(&mut roles, to_find, hidden);
+                        assign(&mut roles, to_show, shown);
                     }
                 });
             }
+            _ => {
+                let order = permutation(random, count);
+                for (tenth, role) in order.chunks(count.div_ceil(10)).zip([Role::Test, Role::Valid]) {
+                    assign(&mut roles, tenth, role);
+                }
+            }
         }
-        let with_role = |role| rows.filter(|row| roles[row] == role);
-        let part = |hidden, shown| Part {
-            hidden: with_role(hidden),
-            shown: matches!(self, Self::Users { .. }).then(|| with_role(shown)),
-        };
-        let parts = Parts {
-            train: with_role(Role::Train),
-            valid: part(Role::Valid, Role::ValidShown),
-            test: part(Role::Test, Role::TestShown),
-        };
-        ensure!(!parts.test.hidden.is_empty() && !parts.train.is_empty(), "there are too few rows per user to split");
-        Ok(parts)
+        Ok(roles)
     }
+}
+
+fn assign(roles: &mut [Role], rows: &[u32], role: Role) {
+    rows.iter().for_each(|&row| roles[row as usize] = role);
+}
+
+fn active_users(rows: &Rows) -> usize {
+    counts(rows.users(), 0).iter().filter(|&&rows| rows > 0).count()
+}
+
+fn check_size(rows: &Rows) -> Result<()> {
+    ensure!(active_users(rows) > 1, "the data has only one user with usable rows: a recommender needs several");
+    ensure!(rows.len() >= 5, "{} rows are too little to split into training, validation and test parts", rows.len());
+    Ok(())
+}
+
+fn checked(parts: Parts) -> Result<Parts> {
+    ensure!(
+        parts.test.repeats == 0 || !parts.test.hidden.is_empty(),
+        "every test row repeats what its user already had"
+    );
+    ensure!(!parts.test.hidden.is_empty() && !parts.train.is_empty(), "there are too few rows per user to split");
+    Ok(parts)
 }
 
 /// The roles of the hidden and shown rows of each user who is held out.
@@ -156,7 +220,8 @@ pub(crate) fn hide_a_fifth<'a>(entries: &'a mut [u32], random: &mut Random) -> (
 
 /// Hides a fifth of each user's rows and shows the rest.
 pub(crate) fn hide_within_users(rows: &Rows, seed: u64) -> Part {
-    let (random, mut is_hidden) = (&mut generator(seed), vec![false; rows.len()]);
+    let random = &mut generator(seed);
+    let mut is_hidden = vec![false; rows.len()];
     for_each_user(rows, |_, mine| hide_a_fifth(mine, random).0.iter().for_each(|&row| is_hidden[row as usize] = true));
-    Part { hidden: rows.filter(|row| is_hidden[row]), shown: Some(rows.filter(|row| !is_hidden[row])) }
+    Part { shown: Some(rows.filter(|row| !is_hidden[row])), ..rows.filter(|row| is_hidden[row]).into() }
 }

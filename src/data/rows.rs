@@ -5,7 +5,7 @@ use anyhow::Result;
 use polars::prelude::*;
 
 /// A frame with the columns `user` and `item` (indices), `rating`, and perhaps `time`.
-/// A click is a rating of 1.
+/// A click is a rating of 1, and what was seen but not rated has NaN.
 #[derive(Clone)]
 pub struct Rows(DataFrame);
 
@@ -44,29 +44,29 @@ impl Rows {
         &self.0
     }
 
-    fn slice<T: PolarsNumericType>(&self, column: usize) -> &[T::Native] {
+    fn column<T: PolarsNumericType>(&self, column: usize) -> &[T::Native] {
         let values: &ChunkedArray<T> = self.0.columns()[column].as_materialized_series().as_ref().as_ref();
         values.cont_slice().expect("columns are contiguous and have no nulls")
     }
 
     /// The user index of each row.
     pub fn users(&self) -> &[u32] {
-        self.slice::<UInt32Type>(0)
+        self.column::<UInt32Type>(0)
     }
 
     /// The item index of each row.
     pub fn items(&self) -> &[u32] {
-        self.slice::<UInt32Type>(1)
+        self.column::<UInt32Type>(1)
     }
 
     /// The rating of each row.
     pub fn ratings(&self) -> &[f32] {
-        self.slice::<Float32Type>(2)
+        self.column::<Float32Type>(2)
     }
 
     /// The time of each row, if the data had times.
     pub fn times(&self) -> Option<&[i64]> {
-        (self.0.width() > 3).then(|| self.slice::<Int64Type>(3))
+        (self.0.width() > 3).then(|| self.column::<Int64Type>(3))
     }
 
     /// How many rows there are.
@@ -85,6 +85,20 @@ impl Rows {
         let mut frame = self.0.filter(&mask.into_inner()).expect("the mask has the frame's height");
         frame.rechunk_mut();
         Self(frame)
+    }
+
+    /// The rows whose rating passes the test. If all do, nothing is copied.
+    pub(crate) fn with_values(&self, test: impl Fn(f32) -> bool) -> Self {
+        let ratings = self.ratings();
+        match ratings.iter().filter(|&&rating| test(rating)).count() {
+            0 => self.slice(0..0),
+            count if count == self.len() => self.clone(),
+            _ => self.filter(|row| test(ratings[row])),
+        }
+    }
+
+    pub(crate) fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        Self(self.0.slice(rows.start as i64, rows.len()))
     }
 
     /// The rows of users who have at least `least` of them.
@@ -115,6 +129,9 @@ impl Rows {
 
     /// These rows and then the others, without times.
     pub(crate) fn chain(&self, other: &Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { self }.without_times();
+        }
         let ratings = [self.ratings(), other.ratings()].concat();
         Self::new([self.users(), other.users()].concat(), [self.items(), other.items()].concat(), ratings, None)
     }

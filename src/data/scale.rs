@@ -50,10 +50,15 @@ impl Scale {
         rating.max(self.low).min(self.high)
     }
 
-    /// Whether a rating could be from this scale, whose rare low end the data may not have reached.
-    pub(crate) fn admits(&self, rating: f32) -> bool {
+    /// Whether ratings between these two could be from this scale, whose rare low end the data may not have reached.
+    pub(crate) fn admits(&self, [lowest, highest]: [f32; 2]) -> bool {
         let range = self.high - self.low;
-        (self.low - range / 2.0..=self.high + range / 8.0).contains(&rating)
+        lowest >= (self.low - range / 2.0).min(0.0) && highest <= self.high + range / 8.0
+    }
+
+    /// Whether ratings that go no higher than this may be from a shorter scale, as five stars are beside ten.
+    pub(crate) fn dwarfs(&self, highest: f32) -> bool {
+        [5.0, 10.0].iter().any(|&top| highest <= top && self.high >= 1.4 * top)
     }
 
     /// The nearest step of the scale to each rating.

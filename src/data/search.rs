@@ -1,6 +1,7 @@
 //! Finding an item by its id, or by a title as a person would type it.
 
 use super::catalogue::Catalogue;
+use crate::io::lists::Lookup;
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -22,23 +23,32 @@ fn simplify(title: &str) -> String {
     words[usize::from(words.len() > 1 && ARTICLES[..3].contains(&words[0]))..].join(" ")
 }
 
-/// A title without its year, and the year.
-fn name_and_year(title: &str) -> (&str, &str) {
-    let dated = title.trim_end().strip_suffix(')').and_then(|title| title.rsplit_once('('));
-    dated.filter(|(_, year)| year.len() == 4 && year.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or((title, ""))
+fn parse_year(text: &str) -> Option<i32> {
+    text.parse().ok().filter(|year| (1000..3000).contains(year))
 }
 
-/// The forms under which a title is found: with and without its year, and each of its alternative names.
+/// A title without its year, and the year.
+fn name_and_year(title: &str) -> (&str, Option<i32>) {
+    let dated = title.trim_end().strip_suffix(')').and_then(|title| title.rsplit_once('('));
+    let dated = dated.and_then(|(name, year)| Some((name.trim_end(), Some(parse_year(year)?))));
+    dated.unwrap_or((title, None))
+}
+
+/// The forms under which a title is found: whole, and each of its alternative names.
 fn keys(title: &str) -> Vec<String> {
-    let (name, year) = name_and_year(title);
-    let names = name.split(['(', ')']).map(|part| simplify(part.trim_start_matches("a.k.a."))).chain([simplify(name)]);
-    let mut keys: Vec<String> = names
-        .filter(|name| !name.is_empty())
-        .flat_map(|name| [format!("{name} {year}").trim().to_owned(), name])
-        .collect();
+    let name = name_and_year(title).0;
+    let parts = name.split(['(', ')']).map(|part| simplify(part.trim_start_matches("a.k.a.")));
+    let mut keys: Vec<String> = parts.chain([simplify(name)]).filter(|key| !key.is_empty()).collect();
     keys.sort();
     keys.dedup();
     keys
+}
+
+/// Narrows `items` to those that pass the test, if any does.
+fn prefer(items: &mut Vec<u32>, test: impl Fn(&u32) -> bool) {
+    if items.iter().any(&test) {
+        items.retain(test);
+    }
 }
 
 /// Looks items up. The index of titles is built on first need.
@@ -59,8 +69,8 @@ impl<'a> Finder<'a> {
             let keyed: Vec<_> =
                 (0..self.items.ids.len() as u32).into_par_iter().map(|item| keys(self.items.label(item))).collect();
             let mut index: HashMap<String, Vec<u32>> = HashMap::default();
-            for (item, keys) in keyed.into_iter().enumerate() {
-                keys.into_iter().for_each(|key| index.entry(key).or_default().push(item as u32));
+            for (item, keys) in (0..).zip(keyed) {
+                keys.into_iter().for_each(|key| index.entry(key).or_default().push(item));
             }
             index
         })
@@ -70,63 +80,99 @@ impl<'a> Finder<'a> {
         self.support.get(item as usize).copied().unwrap_or(0)
     }
 
-    /// The items that a title may mean, the best known first.
-    pub fn by_title(&self, typed: &str) -> Vec<u32> {
+    fn named(&self, name: &str) -> Vec<u32> {
+        self.index().get(&simplify(name)).cloned().unwrap_or_default()
+    }
+
+    /// How far an item's year is from `year`, if both are known.
+    fn years_off(&self, item: u32, year: Option<i32>) -> Option<u32> {
+        let own = name_and_year(self.items.label(item)).1.or(self.items.details(item).year);
+        Some(own?.abs_diff(year?))
+    }
+
+    /// Sites differ by a year over when a film came out, but by more only for a remake.
+    pub fn fits_year(&self, item: u32, year: Option<i32>) -> bool {
+        self.years_off(item, year).is_none_or(|off| off <= 1)
+    }
+
+    /// The items that a title may mean, the best known first. A year in the title overrides `year`.
+    pub fn by_title(&self, typed: &str, year: Option<i32>) -> Vec<u32> {
         let typed = html_escape::decode_html_entities(typed.trim());
-        let (name, year) = name_and_year(&typed);
-        let mut found = self.index().get(format!("{} {year}", simplify(name)).trim()).cloned().unwrap_or_default();
-        // Punctuation may be all that tells a series from its sequel: `K-On!` and `K-On!!`.
-        let is_exact = |item: &u32| self.items.label(*item).to_lowercase() == typed.to_lowercase();
-        if found.iter().any(is_exact) {
-            found.retain(is_exact);
+        let (name, own_year) = name_and_year(&typed);
+        let year = own_year.or(year);
+        let mut found = self.named(name);
+        // Goodreads adds the series, as in `Dune (Dune, #1)`.
+        if let Some((name, _)) = name.rsplit_once('(').filter(|(_, series)| found.is_empty() && series.contains('#')) {
+            found = self.named(name);
         }
+        // `Heat 1995` is the film of that year, but `Blade Runner 2049` is no `Blade Runner`.
+        if let Some((name, last)) = name.rsplit_once(' ').filter(|(_, last)| found.is_empty() && last.len() == 4) {
+            found = self.named(name);
+            found.retain(|&item| self.years_off(item, parse_year(last)) == Some(0));
+        }
+        found.retain(|&item| self.fits_year(item, year));
+        prefer(&mut found, |&item| self.years_off(item, year) == Some(0));
+        // Punctuation may be all that tells a series from its sequel: `K-On!` and `K-On!!`.
+        prefer(&mut found, |&item| self.items.label(item).to_lowercase() == typed.to_lowercase());
         found.sort_by_key(|&item| std::cmp::Reverse(self.support(item)));
         found
     }
 
     /// The item with this title, if there is just one.
     pub fn only_title(&self, typed: &str) -> Option<u32> {
-        <[u32; 1]>::try_from(self.by_title(typed)).ok().map(|[item]| item)
+        <[u32; 1]>::try_from(self.by_title(typed, None)).ok().map(|[item]| item)
     }
 
-    pub fn has_id(&self, id: &str) -> bool {
-        self.items.ids.index(id).is_some()
-    }
-
-    pub fn knows(&self, typed: &str) -> bool {
-        self.has_id(typed) || !self.by_title(typed).is_empty()
+    /// Whether a title is the item's own, spelt a little differently. A sequel's number is no matter of spelling.
+    pub fn is_spelling_of(&self, item: u32, typed: &str, year: Option<i32>) -> bool {
+        let numbers = |key: &str| -> Vec<String> {
+            let is_number =
+                |word: &&str| word.contains(char::is_numeric) || word.trim_matches(['i', 'v', 'x']).is_empty();
+            key.split(' ').filter(is_number).map(str::to_owned).collect()
+        };
+        let are_alike = |first: &String, second: &String| {
+            let likeness = || strsim::normalized_damerau_levenshtein(first, second);
+            first.len().max(second.len()) < 200 && numbers(first) == numbers(second) && likeness() >= 0.8
+        };
+        let typed = html_escape::decode_html_entities(typed);
+        let own = keys(self.items.label(item));
+        let is_alike = keys(&typed).iter().any(|key| own.iter().any(|own| are_alike(key, own)));
+        is_alike && self.fits_year(item, name_and_year(&typed).1.or(year))
     }
 
     /// The one item with this id or title, or an error that suggests others.
     pub fn find(&self, typed: &str) -> Result<u32> {
-        self.items.ids.index(typed.trim()).map_or_else(|| self.find_title(typed), Ok)
-    }
-
-    pub fn find_title(&self, typed: &str) -> Result<u32> {
-        let list = |items: &[u32]| {
-            let named = items
-                .iter()
-                .take(5)
-                .map(|&item| format!("\"{}\" (id {})", self.items.label(item), self.items.ids.name(item)));
-            named.collect::<Vec<_>>().join(", ")
-        };
-        match self.by_title(typed).as_slice() {
+        match self.by_id_or_title(typed).as_slice() {
             &[item] => Ok(item),
-            [] => match self.near(typed).as_slice() {
-                [] => bail!("no item has the id or title `{typed}`"),
-                near => bail!("no item has the id or title `{typed}`; did you mean {}?", list(near)),
-            },
-            several => bail!("`{typed}` may be {}: give the full title or the id", list(several)),
+            [] => bail!(self.absence(typed)),
+            several => bail!(self.ambiguity(typed, several)),
         }
     }
 
-    /// Whether a title resembles any. Items without titles resemble nothing.
-    pub fn has_near(&self, typed: &str) -> bool {
-        !self.items.details.is_empty() && !self.near(typed).is_empty()
+    /// The item with this id, or else those with this title.
+    pub fn by_id_or_title(&self, typed: &str) -> Vec<u32> {
+        self.items.ids.index(typed.trim()).map_or_else(|| self.by_title(typed, None), |item| vec![item])
+    }
+
+    /// Says that nothing has this name, and what comes close. That takes a pass over every title.
+    pub fn absence(&self, typed: &str) -> String {
+        match self.near(typed).as_slice() {
+            [] => format!("no item has the id or title `{typed}`"),
+            near => format!("no item has the id or title `{typed}`; did you mean {}?", self.listing(near)),
+        }
+    }
+
+    pub fn ambiguity(&self, typed: &str, items: &[u32]) -> String {
+        format!("`{typed}` may be {}: give the full title or the id", self.listing(items))
+    }
+
+    pub fn listing(&self, items: &[u32]) -> String {
+        let named = |&item: &u32| format!("\"{}\" (id {})", self.items.label(item), self.items.ids.name(item));
+        Vec::from_iter(items.iter().take(5).map(named)).join(", ")
     }
 
     fn near(&self, typed: &str) -> Vec<u32> {
-        let key = simplify(typed);
+        let key = simplify(name_and_year(typed).0);
         if key.len() > 200 || key.bytes().all(|byte| byte.is_ascii_digit()) {
             return Vec::new();
         }
@@ -147,5 +193,21 @@ impl<'a> Finder<'a> {
             }
         }
         items
+    }
+}
+
+impl Lookup for Finder<'_> {
+    fn has_id(&self, id: &str) -> bool {
+        self.items.ids.index(id).is_some()
+    }
+
+    fn knows(&self, typed: &str) -> bool {
+        !self.by_id_or_title(typed).is_empty()
+    }
+
+    fn knows_exactly(&self, typed: &str) -> bool {
+        let is_exact =
+            |&item: &u32| name_and_year(self.items.label(item)).0.eq_ignore_ascii_case(name_and_year(typed).0);
+        self.has_id(typed) || self.by_title(typed, None).iter().any(is_exact)
     }
 }

@@ -1,6 +1,7 @@
-//! Numbers and times as people write them.
+//! Cells as text and as numbers.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
+use anyhow::Result;
+use polars::prelude::*;
 use std::borrow::Cow;
 
 /// A finite number, with a decimal point or comma.
@@ -13,10 +14,14 @@ pub fn number(text: &str) -> Option<f32> {
 
 /// A like as 1, and a dislike as 0.
 pub fn verdict(text: &str) -> Option<f32> {
-    ["false", "true", "no", "yes"]
-        .iter()
-        .position(|word| word.eq_ignore_ascii_case(text.trim()))
-        .map(|at| (at % 2) as f32)
+    let words = ["false", "true", "no", "yes", "dislike", "like", "down", "up"];
+    words.iter().position(|word| word.eq_ignore_ascii_case(text.trim())).map(|at| (at % 2) as f32)
+}
+
+/// Whether a cell is empty, or is how a database, pandas, R or Excel writes that.
+#[inline]
+pub fn is_missing(cell: &str) -> bool {
+    matches!(cell, "" | "NA" | "N/A" | "#N/A" | "<NA>" | "NaN" | "nan" | "NULL" | "null" | "\\N")
 }
 
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
@@ -27,58 +32,69 @@ pub fn shielded(text: &str) -> Cow<'_, str> {
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
-/// Undoes [`shielded`], so that our own files read back as they were.
+/// A cell without its padding, or the apostrophe of [`shielded`].
 #[inline]
-pub fn unshielded(text: &str) -> &str {
+pub fn trimmed(cell: Option<&str>) -> &str {
+    let text = cell.unwrap_or("");
+    if let [b'0'..=b'z', .., b'0'..=b'z'] | [b'0'..=b'z'] = text.as_bytes() {
+        return text;
+    }
+    let text = text.trim();
     text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
 }
 
-/// A time as seconds. Dates such as 01/02/2024 have two readings; all others have one, twice.
-#[derive(Clone, Copy)]
-pub struct Time {
-    pub day_first: Option<i64>,
-    pub month_first: Option<i64>,
+/// The members of a cell such as `A|B`, `A, B` or `['A', 'B']`.
+pub fn members(cell: &str) -> impl Iterator<Item = &str> {
+    let padding: &[char] = if cell.contains('[') { &[' ', '[', ']', '"', '\''] } else { &[' '] };
+    cell.split(['|', ',', ';', '\t'])
+        .map(move |member| member.trim_matches(padding))
+        .filter(|member| !member.is_empty())
 }
 
-impl Time {
-    pub fn exactly(seconds: i64) -> Self {
-        Self { day_first: Some(seconds), month_first: Some(seconds) }
-    }
+/// A whole float has no `.0`, since pandas stores ids with gaps as floats. From `exact` up, digits have
+/// been lost, and it is written as [`is_rounded`] expects.
+pub fn float_text(number: f64, exact: f64) -> String {
+    if number.abs() >= exact { format!("{number:e}").replace('e', "e+") } else { number.to_string() }
 }
 
-#[inline]
-pub fn time(text: &str) -> Option<Time> {
-    text.parse().ok().map(Time::exactly).or_else(|| written_time(text.trim()))
+/// Whether an id is a long number that was rounded, as in `1.23457E+15`.
+pub fn is_rounded(id: &str) -> bool {
+    let parts = id.split_once("E+").or_else(|| id.split_once("e+"));
+    parts.is_some_and(|(digits, power)| number(digits).is_some() && power.parse::<u8>().is_ok())
 }
 
-fn written_time(text: &str) -> Option<Time> {
-    const YEAR_FIRST: [&str; 3] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
-    const NAMED_MONTH: [&str; 6] = ["%d %B %Y", "%d-%B-%y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y"];
-    const DAY_FIRST: [&str; 6] = ["%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%y", "%d-%m-%Y"];
-    const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
-    if let Ok(seconds) = text.replace(',', ".").parse::<f64>() {
-        return seconds.is_finite().then(|| Time::exactly(seconds as i64));
-    }
-    let year_leads = text.bytes().take_while(u8::is_ascii_digit).count() == 4;
-    let certain = if year_leads { date(text, &YEAR_FIRST) } else { date(text, &NAMED_MONTH) };
-    if let Some(seconds) = certain.or_else(|| Some(text.parse::<DateTime<chrono::FixedOffset>>().ok()?.timestamp())) {
-        return Some(Time::exactly(seconds));
-    }
-    let (day_first, month_first) = (date(text, &DAY_FIRST), date(text, &MONTH_FIRST));
-    day_first.or(month_first).map(|_| Time { day_first, month_first })
-}
-
-fn date(text: &str, formats: &[&str]) -> Option<i64> {
-    const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
-    formats.iter().find_map(|format| {
-        let (day, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
-        let clock = match rest.trim_end_matches('Z') {
-            "" => chrono::NaiveTime::MIN,
-            rest => {
-                let clock = rest.strip_prefix([' ', 'T', ','])?.trim();
-                CLOCKS.iter().find_map(|format| chrono::NaiveTime::parse_from_str(clock, format).ok())?
-            }
-        };
-        Some(NaiveDateTime::new(day, clock).and_utc().timestamp())
+/// Any column as text.
+pub fn as_text(column: &Column) -> Result<StringChunked> {
+    let floats = |exact: f64| {
+        let numbers = column.cast(&DataType::Float64)?;
+        anyhow::Ok(numbers.f64()?.iter().map(|number| Some(float_text(number?, exact))).collect())
+    };
+    let list = |members: Series| {
+        let members = as_text(&members.into_column())?;
+        anyhow::Ok(format!("[{}]", Vec::from_iter(members.iter().flatten()).join(", ")))
+    };
+    let plain = || anyhow::Ok(column.cast(&DataType::String)?.str()?.clone());
+    Ok(match column.dtype() {
+        DataType::Float32 => floats(2_f64.powi(24))?,
+        DataType::Float64 => floats(2_f64.powi(53))?,
+        DataType::Decimal(_, 1..) => {
+            plain()?.apply_values(|number| number.trim_end_matches('0').trim_end_matches('.').into())
+        }
+        DataType::Binary => column.binary()?.iter().map(|bytes| bytes.map(binary_text)).collect(),
+        DataType::List(_) => {
+            let lists = column.list()?;
+            (0..lists.len()).map(|row| lists.get_as_series(row).map(list).transpose()).collect::<Result<_>>()?
+        }
+        // Without a database of time zones, polars prints only a time that has none.
+        DataType::Datetime(unit, Some(_)) => {
+            as_text(&column.cast(&DataType::Int64)?.cast(&DataType::Datetime(*unit, None))?)?
+        }
+        _ => plain()?,
     })
+}
+
+/// Text as it is, and other bytes, such as a UUID's, in hexadecimal.
+fn binary_text(bytes: &[u8]) -> String {
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains(char::is_control));
+    text.map_or_else(|| hex::encode(bytes), str::to_owned)
 }

@@ -23,18 +23,12 @@ pub fn resolve(given: &Path) -> Result<PathBuf> {
 /// Refuses an output that is one of `sources`, or a folder above one.
 pub fn ensure_outside(output: &Path, sources: &[PathBuf]) -> Result<()> {
     let Some(target) = identity(output) else { return Ok(()) };
-    for input in sources.iter().flat_map(|source| with_linked_files(source)) {
-        if resolve(&input)?.ancestors().any(|place| identity(place).as_ref() == Some(&target)) {
+    for input in sources {
+        if resolve(input)?.ancestors().any(|place| identity(place).as_ref() == Some(&target)) {
             bail!("writing {} would replace the input {}: choose another --out", output.display(), input.display());
         }
     }
     Ok(())
-}
-
-/// A folder's files may be links to anywhere.
-fn with_linked_files(source: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(source).into_iter().flatten().flatten().map(|entry| entry.path());
-    [source.to_owned()].into_iter().chain(entries.filter(|path| path.is_symlink() && path.is_file()))
 }
 
 /// Equal for two names of one place, even through a second mount of it.

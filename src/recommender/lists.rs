@@ -2,14 +2,11 @@
 
 use super::Recommender;
 use crate::{
-    History, Observer, Quiet, Task,
-    data::search::Finder,
-    guard,
+    History, Observer, Quiet, Task, guard,
     model::Query,
     rank::{self, List, Person, Standing},
 };
 use anyhow::{Context, Result, ensure};
-use std::collections::BTreeSet;
 
 /// List entries held at once while streaming.
 const BATCH_ENTRIES: usize = 1 << 18;
@@ -110,22 +107,18 @@ impl Recommender {
                 histories
                     .iter()
                     .enumerate()
-                    .map(|(row, history)| (history.person.as_str(), newcomers.person(None, row)))
+                    .map(|(row, history)| (history.person.as_str(), Person::of(&newcomers, row, None)))
                     .collect()
             }
         };
-        let popular = self.popularity();
-        let (mut strangers, mut unexplained) = (0, false);
+        let lister = self.lister();
+        let mut strangers = 0;
+        let mut unexplained = false;
         for batch in people.chunks((BATCH_ENTRIES / request.count.max(1)).max(1)) {
             let persons: Vec<Person> = batch.iter().map(|(_, person)| *person).collect();
-            let lists = guard::catch(|| rank::top_lists(&*self.model, &persons, &standing, request.count))?;
-            for ((name, person), mut list) in batch.iter().zip(lists) {
-                if self.task() == Task::Ranking
-                    && person.query.items.iter().all(|&item| item as usize >= self.model.items())
-                {
-                    list = rank::top_unseen(&mut popular.clone(), person, &standing, request.count);
-                    strangers += 1;
-                }
+            let lists = guard::catch(|| lister.lists(&persons, &standing, request.count))?;
+            for ((name, person), list) in batch.iter().zip(lists) {
+                strangers += usize::from(lister.is_stranger(person));
                 let mut entries = self.entries(&list, self.task() == Task::Rating);
                 unexplained |= request.explain && !guard::catch(|| self.explain(person.query, &list, &mut entries))?;
                 take(name, entries)?;
@@ -145,7 +138,8 @@ impl Recommender {
     /// The items most like one, which is given by id or title.
     pub fn similar(&self, item: &str, request: &Request, observer: &dyn Observer) -> Result<Vec<Recommendation<'_>>> {
         let finder = self.finder();
-        let (index, mut standing) = (finder.find(item)?, self.standing(request, &finder, observer)?);
+        let index = finder.find(item)?;
+        let mut standing = self.standing(request, &finder, observer)?;
         let label = self.items.label(index);
         ensure!(
             (index as usize) < self.model.items(),
@@ -160,7 +154,7 @@ impl Recommender {
     }
 
     fn known(&self, user: u32) -> Result<(&str, Person<'_>)> {
-        Ok((self.users.name(user), self.histories()?.person(Some(user), user as usize)))
+        Ok((self.users.name(user), Person::of(self.histories()?, user as usize, Some(user))))
     }
 
     fn entries(&self, list: &List, are_ratings: bool) -> Vec<Recommendation<'_>> {
@@ -190,63 +184,4 @@ impl Recommender {
         }
         Ok(true)
     }
-
-    fn standing(&self, request: &Request, finder: &Finder, observer: &dyn Observer) -> Result<Vec<Standing>> {
-        // A rating model is too sure of items with few ratings, so they only fill a list that is short.
-        let least = if self.task() == Task::Rating {
-            ((self.header.training_users as f64).sqrt() / 2.0).ceil() as u32
-        } else {
-            0
-        };
-        let of_support = |item: usize| {
-            if self.support.get(item).copied().unwrap_or(0) < least { Standing::Reserve } else { Standing::Eligible }
-        };
-        let mut standing: Vec<Standing> = (0..self.items.ids.len()).map(of_support).collect();
-        if let Some(allowed) = &request.allow {
-            standing.fill(Standing::Barred);
-            find_all(allowed, finder, observer)?
-                .into_iter()
-                .for_each(|item| standing[item as usize] = of_support(item as usize));
-        }
-        find_all(&request.exclude, finder, observer)?
-            .into_iter()
-            .for_each(|item| standing[item as usize] = Standing::Barred);
-        let wanted: Vec<String> = request.genres.iter().map(|genre| genre.trim().to_lowercase()).collect();
-        if !wanted.is_empty() {
-            let known: BTreeSet<&str> =
-                self.items.details.iter().flat_map(|details| &details.genres).map(String::as_str).collect();
-            ensure!(!known.is_empty(), "this run has no genres: train with --items");
-            for genre in &wanted {
-                let listing = || Vec::from_iter(known.iter().copied()).join(", ");
-                ensure!(
-                    known.iter().any(|known| known.to_lowercase() == *genre),
-                    "there is no genre `{genre}`; the genres are {}",
-                    listing()
-                );
-            }
-            let fits =
-                |item: u32| self.items.details(item).genres.iter().any(|genre| wanted.contains(&genre.to_lowercase()));
-            (0..)
-                .zip(&mut standing)
-                .filter(|(item, _)| !fits(*item))
-                .for_each(|(_, standing)| *standing = Standing::Barred);
-        }
-        Ok(standing)
-    }
-}
-
-/// A filter may name items that the run lacks, but a misspelt title is an error, or the filter would miss it.
-fn find_all(names: &[String], finder: &Finder, observer: &dyn Observer) -> Result<Vec<u32>> {
-    let (mut items, mut absent) = (Vec::new(), 0);
-    for name in names {
-        match finder.find(name) {
-            Ok(item) => items.push(item),
-            Err(error) if names.len() == 1 || finder.has_near(name) => return Err(error),
-            Err(_) => absent += 1,
-        }
-    }
-    if absent > 0 {
-        observer.note(&format!("{absent} item(s) of a filter are not in this run"));
-    }
-    Ok(items)
 }

@@ -1,24 +1,28 @@
 //! A model with its ids, titles and histories: the library's public face.
 
+mod assessment;
 mod container;
 mod embeddings;
+mod filters;
 mod lists;
+mod matching;
 mod migration;
 mod newcomers;
 mod scoring;
 mod store;
 
+pub use assessment::Assessment;
 pub use embeddings::Embeddings;
 pub use lists::{Audience, Recommendation, Request};
+pub use matching::Match;
 pub use scoring::Prediction;
 pub(crate) use store::is_intact;
 
 use crate::{
     Catalogue, Goal, Ids, ModelKind, Rows, Scale, Settings, Split, Task,
-    compute::sparse::Sparse,
-    data::{rows::counts, search::Finder},
-    model::{Model, Query},
-    rank::Person,
+    data::{histories::Histories, rows::counts, search::Finder},
+    model::Model,
+    rank::Lister,
     weights::Weights,
 };
 use anyhow::{Context, Result, ensure};
@@ -50,21 +54,25 @@ struct Header {
     /// Of the training ratings, before any became clicks.
     scale: Scale,
     training_users: usize,
+    /// The catalogue's.
+    #[serde(default)]
+    subject: Option<String>,
 }
 
-/// A row for each user.
-struct Histories {
-    /// What the model is shown.
-    evidence: Sparse,
-    /// What the user has also seen: unrated titles, and ratings too low to be clicks.
-    also_seen: Sparse,
-}
-
-impl Histories {
-    fn person(&self, user: Option<u32>, row: usize) -> Person<'_> {
-        let query = Query { user, items: self.evidence.indices(row), ratings: self.evidence.values(row) };
-        Person { query, also_seen: self.also_seen.indices(row) }
-    }
+/// What a run knows of its users. Of a split folder that is what the test was shown, so that lists can be checked against it.
+fn histories_of(split: &Split) -> Histories {
+    let Split { data, goal, .. } = split;
+    let (evidence, seen) = match data.preset().map(|parts| parts.for_goal(*goal)) {
+        Some(parts) if goal.task == Task::Ranking && !parts.test.hidden.is_empty() => {
+            (parts.before_test().into_iter().cloned().collect(), vec![parts.valid.seen, parts.test.seen])
+        }
+        Some(parts) => (parts.before_validation().into_iter().cloned().collect(), vec![parts.valid.seen]),
+        None => (vec![goal.select(data.rows())], vec![goal.reject(data.rows()), data.unrated.clone()]),
+    };
+    let [evidence, seen] =
+        [evidence, seen].map(|all: Vec<Rows>| Vec::from_iter(all.iter().map(|rows| split.renumber(rows))));
+    let shape = [data.users().len(), data.items().ids().len()];
+    Histories::new(&Vec::from_iter(&evidence), &Vec::from_iter(&seen), shape, None)
 }
 
 impl Recommender {
@@ -76,21 +84,11 @@ impl Recommender {
         split: &Split,
     ) -> Self {
         let Split { data, goal, training, .. } = split;
-        // A split folder's hidden rows stay hidden, so that lists can be checked against them.
-        let known = data.preset().map_or_else(
-            || data.rows().clone(),
-            |parts| {
-                [&parts.valid.shown, &parts.test.shown]
-                    .into_iter()
-                    .flatten()
-                    .fold(parts.train.clone(), |all, rows| all.chain(rows))
-            },
-        );
-        let by_user = |rows: Rows| split.renumber(&rows).by_user([data.users().len(), data.items().ids().len()]);
-        let also_seen = by_user(goal.reject(&known).chain(&data.unrated));
-        let histories = Some(Histories { evidence: by_user(goal.select(&known.without_times())), also_seen });
-        let scale = if goal.task == Task::Rating { training.scale.clone() } else { Scale::of(known.ratings()) };
-        let header = Header { model: kind.name.into(), settings, goal: *goal, scale, training_users: training.users };
+        let histories = Some(histories_of(split));
+        let scale = if goal.task == Task::Rating { training.scale.clone() } else { data.scale() };
+        let subject = data.items().subject.clone();
+        let header =
+            Header { model: kind.name.into(), settings, goal: *goal, scale, training_users: training.users, subject };
         let support = counts(training.rows.items(), training.items);
         let format = container::FORMAT_VERSION;
         Self {
@@ -128,11 +126,11 @@ impl Recommender {
 
     /// Indices into [`Recommender::items`] of the items with the most training rows, most first.
     pub fn best_known(&self, count: usize) -> Vec<u32> {
-        crate::rank::top(&self.popularity(), count, |_| true).into_iter().map(|(item, _)| item).collect()
+        crate::rank::top(&self.lister().popularity(), count, |_| true).into_iter().map(|(item, _)| item).collect()
     }
 
-    fn popularity(&self) -> Vec<f32> {
-        self.support.iter().map(|&rows| rows as f32).collect()
+    fn lister(&self) -> Lister<'_> {
+        Lister { model: &*self.model, task: self.task(), support: &self.support }
     }
 
     fn finder(&self) -> Finder<'_> {

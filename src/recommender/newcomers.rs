@@ -4,21 +4,27 @@ use super::{Histories, Recommender};
 use crate::{
     History, Observer, ReadOptions, Task,
     compute::sparse::Sparse,
-    data::{
-        history::{self, Entry, Key},
-        search::Finder,
-    },
+    data::search::Finder,
+    io::lists::{self, Entry, Status},
 };
 use anyhow::{Result, bail, ensure};
 use std::{collections::BTreeMap, path::Path};
 
 /// Looking for near misses takes a pass over every title.
 const MOST_SUGGESTIONS: usize = 10;
+/// As in training, a rating above this share of its scale's top is a like.
+const LIKED_SHARE: f32 = 0.7;
 
 impl Recommender {
     /// Reads people's lists: a table, a title or id on each line, or a MyAnimeList export.
     pub fn read_histories(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Vec<History>> {
-        history::read(path.as_ref(), options, &self.finder())
+        let histories = lists::read(path.as_ref(), options, &self.finder())?;
+        ensure!(
+            histories.iter().any(|history| !history.entries.is_empty()),
+            "{} lists no items",
+            path.as_ref().display()
+        );
+        Ok(histories)
     }
 
     pub(super) fn newcomers(
@@ -27,75 +33,132 @@ impl Recommender {
         finder: &Finder,
         observer: &dyn Observer,
     ) -> Result<Histories> {
+        let matched = self.match_all(histories, finder, observer)?;
+        let ratings = histories.iter().flat_map(|history| &history.entries).filter_map(|entry| entry.rating);
+        let span = ratings.fold([f32::MAX, f32::MIN], |[low, high], rating| [low.min(rating), high.max(rating)]);
         let items = self.items.ids.len();
         let mut all = Histories { evidence: Sparse::new(items), also_seen: Sparse::new(items) };
-        let (mut found, mut missed) = (0, Vec::new());
-        for history in histories {
-            // Of two lines for one item, the later stands.
-            let mut entries = BTreeMap::new();
-            for entry in &history.entries {
-                match self.look_up(entry, finder) {
-                    Some(item) => drop(entries.insert(item, entry)),
-                    None => missed.push(entry),
-                }
-            }
-            found += entries.len();
-            let has_ratings = entries.values().any(|entry| entry.rating.is_some());
-            let weigh = |(item, entry): (u32, &Entry)| Ok((item, self.evidence_of(entry, has_ratings)?));
-            let weighed = entries.into_iter().map(weigh).collect::<Result<Vec<_>>>()?;
-            all.evidence.push_row(weighed.iter().filter_map(|&(item, value)| Some((item, value?))));
-            all.also_seen.push_row(weighed.iter().filter(|(_, value)| value.is_none()).map(|&(item, _)| (item, 0.0)));
+        for (history, entries) in histories.iter().zip(matched) {
+            let has_ratings = history.entries.iter().any(|entry| entry.rating.is_some() && entry.status.is_seen());
+            let scale = if has_ratings { self.scale_of(history, span)? } else { None };
+            let value = |entry: &Entry| match entry.rating {
+                Some(rating) => self.evidence_of(rating, scale),
+                // A list with no ratings at all is a list of likes.
+                None if has_ratings || entry.status == Status::Dropped => None,
+                None => Some(if self.task() == Task::Rating { self.header.scale.high } else { 1.0 }),
+            };
+            all.evidence.push_row(entries.iter().filter_map(|(&item, entry)| Some((item, value(entry)?))));
+            all.also_seen
+                .push_row(entries.iter().filter(|(_, entry)| value(entry).is_none()).map(|(&item, _)| (item, 0.0)));
         }
-        let typed = missed.iter().filter(|entry| entry.key != Key::Id).take(MOST_SUGGESTIONS);
-        let reasons: Vec<String> = typed
-            .filter_map(|entry| {
-                Some(
-                    finder
-                        .find_title(if entry.key == Key::Doubtful { &entry.title } else { &entry.item })
-                        .err()?
-                        .to_string(),
-                )
-            })
-            .collect();
-        if found == 0 && !missed.is_empty() {
-            bail!(
-                "none of the {} listed item(s) is in this run{}",
-                missed.len(),
-                reasons.iter().map(|reason| format!("\n  {reason}")).collect::<String>()
-            );
-        }
-        reasons.iter().for_each(|reason| observer.note(&format!("skipped: {reason}")));
-        observer.note(&format!("{found} listed item(s) found, {} unknown and skipped", missed.len()));
         Ok(all)
     }
 
-    fn look_up(&self, entry: &Entry, finder: &Finder) -> Option<u32> {
-        let by_id = self.items.ids.index(&entry.item).filter(|_| entry.key != Key::Title);
-        let titled = if entry.title.is_empty() { Vec::new() } else { finder.by_title(&entry.title) };
-        match (titled.as_slice(), entry.key) {
-            (titled, _) if by_id.is_some_and(|item| titled.contains(&item)) => by_id,
-            (&[item], _) => Some(item),
-            (_, Key::Doubtful) => by_id.filter(|&item| self.items.details(item).title.is_empty()),
-            (_, Key::Id) => by_id,
-            _ => by_id.or_else(|| finder.only_title(&entry.item)),
+    /// Each person's entries by item. Of two for one item, the later stands.
+    fn match_all<'a>(
+        &self,
+        histories: &'a [History],
+        finder: &Finder,
+        observer: &dyn Observer,
+    ) -> Result<Vec<BTreeMap<u32, &'a Entry>>> {
+        let mut matched = Vec::new();
+        let mut missed = Vec::new();
+        for history in histories {
+            let mut entries = BTreeMap::new();
+            let candidates = history.entries.iter().zip(self.candidates(history, finder));
+            for (entry, items) in candidates.filter(|(entry, _)| entry.status.is_seen()) {
+                match items[..] {
+                    [item] => drop(entries.insert(item, entry)),
+                    _ => missed.push((entry, items)),
+                }
+            }
+            matched.push(entries);
         }
+        let found: usize = matched.iter().map(BTreeMap::len).sum();
+        let reason = |(entry, items): &(&Entry, Vec<u32>)| {
+            let year = entry.year.map(|year| format!(" ({year})")).unwrap_or_default();
+            let name = format!("{}{year}", entry.label());
+            if items.is_empty() { finder.absence(&name) } else { finder.ambiguity(&name, items) }
+        };
+        let titled = missed.iter().filter(|(entry, _)| entry.is_typed || !entry.title.is_empty());
+        let reasons: Vec<String> = titled.take(MOST_SUGGESTIONS).map(reason).collect();
+        if found == 0 && !missed.is_empty() {
+            let is_foreign =
+                histories.iter().any(|history| history.origin.is_myanimelist || self.is_of_other_things(history));
+            let cause = if is_foreign {
+                ": the list is from another catalogue, or the run has no titles to show otherwise"
+            } else {
+                ""
+            };
+            let reasons = String::from_iter(reasons.iter().map(|reason| format!("\n  {reason}")));
+            bail!("none of the {} listed item(s) is in this run{cause}{reasons}", missed.len());
+        }
+        reasons.iter().for_each(|reason| observer.note(&format!("skipped: {reason}")));
+        let mut summary = format!("{found} listed item(s) found, {} unknown and skipped", missed.len());
+        for (status, why) in [(Status::Planned, "only planned"), (Status::Unclear, "of a status that may mean planned")]
+        {
+            let entries = histories.iter().flat_map(|history| &history.entries);
+            if let count @ 1.. = entries.filter(|entry| entry.status == status).count() {
+                summary += &format!(", {count} {why} and taken as unseen");
+            }
+        }
+        observer.note(&summary);
+        Ok(matched)
     }
 
-    /// What the model is shown of an entry. A list with no ratings at all is a list of likes.
-    fn evidence_of(&self, entry: &Entry, has_ratings: bool) -> Result<Option<f32>> {
-        let (scale, goal) = (&self.header.scale, self.header.goal);
-        let knows_ratings = goal.task == Task::Rating || goal.min_rating.is_some();
-        let Some(rating) = entry.rating.filter(|_| knows_ratings) else {
-            let liked = if goal.task == Task::Rating { scale.high } else { 1.0 };
-            return Ok((!(entry.dropped || has_ratings && knows_ratings)).then_some(liked));
+    /// The scale of a list whose ratings lie within `span`, if it is not the model's.
+    fn scale_of(&self, history: &History, span: [f32; 2]) -> Result<Option<[f32; 2]>> {
+        let [lowest, highest] = span;
+        let site = history.origin.site_scale;
+        let ours = &self.header.scale;
+        let remedy = || {
+            let example = site.map_or_else(|| if highest <= 5.0 { [0.5, 5.0] } else { [1.0, 10.0] }, |scale| scale);
+            format!("say which scale the list is on, as in --list-scale {}-{}", example[0], example[1])
+        };
+        if let Some([low, high]) = history.scale {
+            ensure!(
+                low <= lowest && highest <= high,
+                "the list's ratings run from {lowest} to {highest}, outside --list-scale {low}-{high}; \
+                 --unrated names a value that is no rating"
+            );
+            return Ok(history.scale);
+        }
+        if self.task() == Task::Ranking && self.header.goal.min_rating.is_none() {
+            // A model of clicks has no scale, so the list's is the shortest usual one that holds it.
+            let is_binary = span == [0.0, 1.0];
+            let usual = [1.0, 5.0, 10.0].into_iter().find(|&top| highest <= top && (top > 1.0 || is_binary));
+            let is_clear = site.is_some() || (usual.is_some() && lowest >= 0.0 && span != [1.0, 1.0]);
+            ensure!(
+                is_clear,
+                "the list's ratings run from {lowest} to {highest}, and a model of clicks cannot tell which are likes: \
+                 {}, or pass --rating-column none if all are",
+                remedy()
+            );
+            return Ok(site.or(usual.map(|top| [0.0, top])));
+        }
+        let is_ours = match site {
+            Some([_, top]) => (0.75..1.3).contains(&(ours.high / top)),
+            None => !history.origin.is_file || !ours.dwarfs(highest),
         };
         ensure!(
-            scale.admits(rating),
-            "`{}` is rated {rating}, but this model's ratings run from {} to {}",
-            entry.item,
-            scale.low,
-            scale.high
+            is_ours && ours.admits(span),
+            "the list's ratings run from {lowest} to {highest}, but this model's run from {} to {}: {}",
+            ours.low,
+            ours.high,
+            remedy()
         );
-        Ok(goal.min_rating.map_or(Some(rating), |least| (rating >= least).then_some(1.0)))
+        Ok(None)
+    }
+
+    /// What the model is shown of a rating on a scale that may not be its own; `None` for a dislike.
+    fn evidence_of(&self, rating: f32, scale: Option<[f32; 2]>) -> Option<f32> {
+        let ours = &self.header.scale;
+        let mapped = scale.map(|[low, high]| ours.low + (rating - low) / (high - low) * (ours.high - ours.low));
+        let is_liked = match (self.task(), self.header.goal.min_rating, scale) {
+            (Task::Rating, ..) => return Some(mapped.unwrap_or(rating)),
+            (_, Some(least), _) => mapped.map_or(rating, |mapped| ours.round_all(&[mapped])[0]) >= least,
+            (_, None, scale) => scale.is_some_and(|[_, high]| rating > LIKED_SHARE * high),
+        };
+        is_liked.then_some(1.0)
     }
 }

@@ -96,7 +96,8 @@ impl Recommender {
             true => Some(Histories { evidence: data.sparse("evidence")?, also_seen: data.sparse("also_seen")? }),
             false => None,
         };
-        let items = Catalogue { ids: ids("item_ids")?, details: from_json(data.get("item_details")?)? };
+        let details = from_json(data.get("item_details")?)?;
+        let items = Catalogue { ids: ids("item_ids")?, details, subject: header.subject.clone() };
         let support = Vec::<i32>::try_from(data.get("item_support")?)?.into_iter().map(|rows| rows as u32).collect();
         let model = ModelKind::named(&header.model)?.build(&header.settings, &weights, device)?;
         Ok(Self {

@@ -2,9 +2,8 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    Dataset, Destination, Embeddings, Parts, Recommender, Task,
-    data::values::shielded,
-    interrupt,
+    Dataset, Destination, Embeddings, Parts, Recommender, Task, interrupt,
+    io::values::shielded,
     output::{inputs, ownership::Contents},
 };
 use anyhow::Result;
@@ -31,18 +30,21 @@ fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
     writer.finish().and_then(|()| interrupt::check())
 }
 
-/// Writes a split folder. A ranking split has no rating column. With `force`, an earlier split is replaced.
+/// Writes a split folder. Clicks have no rating column, so that no tool takes a low rating for one. With `force`, an earlier split is replaced.
 pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, force: bool) -> Result<()> {
     // Asked first, or the claim would suggest a --force that cannot help.
     inputs::ensure_outside(folder, &data.sources)?;
     Destination::claim(folder, &SPLIT, force)?.fill(&data.sources, |folder| {
-        let (items, columns) = (data.items(), &["user", "item", "rating"][..if task == Task::Rating { 3 } else { 2 }]);
-        for (name, rows) in parts.files() {
+        let items = data.items();
+        for (stem, rows) in parts.files() {
+            let has_ratings = task == Task::Rating || (stem.ends_with("seen") && data.has_ratings());
             let triples = rows.users().iter().zip(rows.items()).zip(rows.ratings());
             let cells = triples.map(|((&user, &item), &rating)| {
-                [data.users().name(user).into(), items.ids.name(item).into(), Cell::Score(rating)]
+                let rating = if rating.is_nan() { Cell::Empty } else { Cell::Score(rating) };
+                [data.users().name(user).into(), items.ids.name(item).into(), rating]
             });
-            write_csv(&folder.join(name), columns, cells)?;
+            let columns = &["user", "item", "rating"][..if has_ratings { 3 } else { 2 }];
+            write_csv(&folder.join(format!("{stem}.csv")), columns, cells)?;
         }
         if items.details.is_empty() {
             return Ok(());
@@ -54,13 +56,12 @@ pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, for
                 details.title.as_str().into(),
                 details.genres.join("|").into(),
                 details.kind.as_str().into(),
+                details.year.map_or(Cell::Empty, |year| year.to_string().into()),
             ]
         };
-        write_csv(
-            &folder.join("items.csv"),
-            &["item", "title", "genres", "type"],
-            (0..items.ids.len() as u32).map(describe),
-        )
+        let has_years = items.details.iter().any(|details| details.year.is_some());
+        let columns = &["item", "title", "genres", "type", "year"][..if has_years { 5 } else { 4 }];
+        write_csv(&folder.join("items.csv"), columns, (0..items.ids.len() as u32).map(describe))
     })
 }
 

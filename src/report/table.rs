@@ -1,6 +1,6 @@
 //! Rows as a table for people, as CSV, or as JSON.
 
-use crate::data::values::shielded;
+use crate::io::values::shielded;
 use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
 use serde_json::Value;

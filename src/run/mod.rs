@@ -3,7 +3,7 @@
 pub(crate) mod first_release;
 
 use crate::{
-    Destination, Point, Recommender, Settings,
+    Destination, LeftOut, Point, Recommender, Settings,
     metrics::Metrics,
     output::ownership::{Contents, files_in},
     report::{self, curves, tensorboard},
@@ -41,6 +41,12 @@ pub struct Record {
     pub valid: Metrics,
     /// Metrics on the test part.
     pub test: Metrics,
+    /// What the validation part had that could not be scored.
+    #[serde(default, skip_serializing_if = "LeftOut::is_empty")]
+    pub valid_left_out: LeftOut,
+    /// The same for the test part.
+    #[serde(default, skip_serializing_if = "LeftOut::is_empty")]
+    pub test_left_out: LeftOut,
     /// A study's own figures.
     #[serde(default, skip_serializing_if = "Metrics::is_empty")]
     pub published: Metrics,

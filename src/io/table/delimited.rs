@@ -1,167 +1,126 @@
-//! Splitting text into records, and finding its separator.
+//! Delimited text, parsed by polars a block at a time so that an error knows its line.
 
-use anyhow::{Result, bail};
+use super::{
+    Batch, Body, Job, Jobs, Places, SAMPLE_ROWS, Table, Wanted,
+    dialect::{Block, Dialect, count},
+    sniff::{Record, Sample},
+};
+use crate::io::{limits, options::ReadOptions, values};
+use anyhow::{Context, Result, bail};
+use polars::{io::csv::read::_csv_read_internal::read_chunk, prelude::*};
 use std::borrow::Cow;
 
-/// In order of preference. A space stands for any run of spaces and tabs.
-const SEPARATORS: [&str; 6] = ["::", "\t", ";", ",", "|", " "];
-const SAMPLE_RECORDS: usize = 200;
-/// How far down a header is looked for.
-pub const MOST_TITLE_ROWS: usize = 30;
-const LONGEST_RECORD: usize = 1 << 20;
+/// Small enough that a block and its columns stay in the cache.
+const BLOCK_BYTES: usize = 1 << 18;
 
-#[derive(Clone, Default)]
-pub struct Record<'a> {
-    pub line: usize,
-    /// Byte offset of the record's start.
-    pub start: usize,
-    pub fields: Vec<Cow<'a, str>>,
+struct Delimited<'a> {
+    text: Cow<'a, str>,
+    dialect: Dialect,
+    /// The header, and any records above it.
+    skipped: usize,
+    width: usize,
+    is_ragged: bool,
 }
 
-impl Record<'_> {
-    pub fn filled(&self) -> usize {
-        self.fields.iter().filter(|field| !field.is_empty()).count()
+pub fn open<'a>(mut text: Cow<'a, str>, options: &ReadOptions) -> Result<Table<'a>> {
+    let first_line = text.lines().next().unwrap_or_default();
+    let has_old_mac_line_ends = first_line.trim_end().contains('\r');
+    if has_old_mac_line_ends {
+        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    }
+    let sample = Sample::best(options, |dialect| first_records(&text, dialect))?;
+    let (outline, skipped) = sample.outline(options)?;
+    let header = if outline.names.is_some() { "a" } else { "no" };
+    let mut form = format!("{:?} between fields, {header} header", sample.dialect.separator);
+    if let above @ 1.. = skipped - usize::from(outline.names.is_some()) {
+        form += &format!(", {above} row(s) above the table skipped");
+    }
+    let body =
+        Delimited { text, dialect: sample.dialect, skipped, width: outline.width, is_ragged: outline.is_ragged() };
+    Ok(Table::new(outline, form, body))
+}
+
+/// The first records that are not blank.
+fn first_records(text: &str, dialect: &Dialect) -> Result<Vec<Record>> {
+    let Some(block) = dialect.blocks(text, BLOCK_BYTES / 4).next().transpose()? else { return Ok(Vec::new()) };
+    let block = block.slice(0, SAMPLE_ROWS);
+    let widths: Vec<usize> = block.records().map(|(_, record)| dialect.width(record)).collect();
+    let widest = widths.iter().copied().max().unwrap_or(1).min(limits::MOST_COLUMNS + 1);
+    let columns = parse(&block, dialect, widest, &Vec::from_iter((0..widest).map(|at| (at, DataType::String))))?;
+    let columns = columns.iter().map(Column::str).collect::<PolarsResult<Vec<_>>>()?;
+    let cells = |row, width| columns.iter().take(width).map(|column| values::trimmed(column.get(row)).into()).collect();
+    let records =
+        widths.into_iter().enumerate().map(|(position, width)| Record { position, cells: cells(position, width) });
+    Ok(records.filter(|record| record.filled() > 0).collect())
+}
+
+/// Every record of a block becomes a row, the blank ones too.
+fn parse(block: &Block, dialect: &Dialect, width: usize, wanted: &[Wanted]) -> Result<Vec<Column>> {
+    let mut schema: Schema = (0..width).map(|at| Field::new(at.to_string().into(), DataType::String)).collect();
+    for (column, kind) in wanted {
+        schema.set_dtype_at_index(*column, kind.clone());
+    }
+    let mut projection: Vec<usize> = wanted.iter().map(|(column, _)| *column).collect();
+    projection.sort_unstable();
+    projection.dedup();
+    let bytes = block.text.as_bytes();
+    let rows = count(b'\n', bytes);
+    limits::memory(16.0 * rows as f64 * projection.len() as f64)?;
+    let options = CsvParseOptions::default().with_separator(dialect.mark as u8).with_truncate_ragged_lines(true);
+    // polars' file reader would skip blank lines at a block's start, and take one that begins `x^` for zlib.
+    let frame =
+        read_chunk(bytes, &options, &schema, false, &projection, 0, rows, None, usize::MAX, bytes.len(), Some(0))?;
+    wanted.iter().map(|(column, _)| Ok(frame.column(&column.to_string())?.clone())).collect()
+}
+
+impl Delimited<'_> {
+    fn batch(&self, block: &Block, wanted: &[Wanted], least: usize) -> Result<Batch> {
+        let mut wanted = wanted.to_vec();
+        let last = wanted.iter().find(|(column, _)| column + 1 == self.width).cloned();
+        wanted.push(last.unwrap_or((self.width - 1, DataType::String)));
+        let as_text = |_| Vec::from_iter(wanted.iter().map(|(column, _)| (*column, DataType::String)));
+        let mut columns = parse(block, &self.dialect, self.width, &wanted)
+            .or_else(|error| parse(block, &self.dialect, self.width, &as_text(error)))
+            .with_context(|| format!("line {} or one of the next", block.first_line))?;
+        let last = columns.pop().context("the last column was added")?;
+        let bytes = block.text.as_bytes();
+        // With no row short of the last column, the right number of separators means that none is too long.
+        if last.has_nulls() || count(self.dialect.mark as u8, bytes) != last.len() * (self.width - 1) {
+            block.records().try_for_each(|(line, record)| self.check_width(line, record, least))?;
+        }
+        let has_line_breaks_in_fields = count(b'\n', bytes.trim_ascii_end()) >= last.len();
+        let listed =
+            if has_line_breaks_in_fields { block.records().map(|(line, _)| line).collect() } else { Vec::new() };
+        Ok(Batch { columns, places: Places { unit: "line", first: block.first_line, listed } })
+    }
+
+    /// polars pads a short row and cuts a long one without a word.
+    fn check_width(&self, line: usize, record: &[u8], least: usize) -> Result<()> {
+        let found = self.dialect.width(record);
+        if (least..=self.width).contains(&found) {
+            return Ok(());
+        }
+        let text = String::from_utf8_lossy(record).replace("\"\"", "");
+        let filled = text.trim_end_matches([self.dialect.mark, ' ', '\t', '\r']);
+        if filled.is_empty() || (found >= least && self.dialect.width(filled.as_bytes()) <= self.width) {
+            return Ok(());
+        }
+        let shown: String = text.trim().replace(self.dialect.mark, &self.dialect.separator).chars().take(80).collect();
+        let remedy =
+            if self.is_ragged { "; --layout adjacency reads a user and then their items on each line" } else { "" };
+        bail!("line {line} has {found} field(s) where {} are expected: `{shown}`{remedy}", self.width)
     }
 }
 
-/// Reads the records that polars cannot: `::` or spaces between fields, spaces around quotes,
-/// blank and short rows. It also knows their line numbers.
-pub struct Records<'a> {
-    pub text: &'a str,
-    pub separator: &'a str,
-    pub position: usize,
-    pub line: usize,
-}
-
-impl<'a> Records<'a> {
-    pub fn new(text: &'a str, separator: &'a str) -> Self {
-        Self { text, separator, position: 0, line: 1 }
-    }
-
-    /// Reads the next record that is not blank, with its fields trimmed. False at the end.
-    pub fn read(&mut self, record: &mut Record<'a>) -> Result<bool> {
-        while self.position < self.text.len() {
-            (record.line, record.start) = (self.line, self.position);
-            record.fields.clear();
-            loop {
-                record.fields.push(self.field()?);
-                if self.position - record.start > LONGEST_RECORD {
-                    bail!("line {} is longer than the limit of 1 MiB", record.line);
-                }
-                if !self.pass_separator() {
-                    break;
-                }
-            }
-            self.position += if self.rest().starts_with("\r\n") { 2 } else { self.rest().len().min(1) };
-            self.line += 1;
-            if record.filled() > 0 {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn rest(&self) -> &'a str {
-        &self.text[self.position..]
-    }
-
-    fn at_line_end(&self) -> bool {
-        matches!(self.rest().as_bytes().first(), None | Some(b'\n' | b'\r'))
-    }
-
-    fn pass_padding(&mut self) {
-        let is_padding = |&byte: &u8| byte == b' ' || (byte == b'\t' && self.separator != "\t");
-        self.position += self.rest().bytes().take_while(is_padding).count();
-    }
-
-    fn pass_separator(&mut self) -> bool {
-        if self.separator == " " {
-            self.pass_padding();
-            return !self.at_line_end();
-        }
-        let found = self.rest().starts_with(self.separator);
-        self.position += if found { self.separator.len() } else { 0 };
-        found
-    }
-
-    fn field(&mut self) -> Result<Cow<'a, str>> {
-        self.pass_padding();
-        if let Some(quoted) = self.quoted_field()? {
-            return Ok(quoted);
-        }
-        let (rest, separator) = (self.rest(), self.separator.as_bytes());
-        let bytes = &rest.as_bytes()[..rest.len().min(LONGEST_RECORD + 1)];
-        let ends = |at: usize| match bytes[at] {
-            b'\n' | b'\r' => true,
-            b'\t' if separator == b" " => true,
-            byte => byte == separator[0] && bytes[at..].starts_with(separator),
+impl Body for Delimited<'_> {
+    fn jobs<'a>(&'a self, wanted: &'a [Wanted], least: usize) -> Result<Jobs<'a>> {
+        let job = move |(number, block): (usize, Result<Block<'a>>)| {
+            let block = block?;
+            Ok(Box::new(move || match number {
+                0 => self.batch(&block.slice(self.skipped, usize::MAX), wanted, least),
+                _ => self.batch(&block, wanted, least),
+            }) as Job)
         };
-        let length = (0..bytes.len()).find(|&at| ends(at)).unwrap_or_else(|| rest.ceil_char_boundary(bytes.len()));
-        self.position += length;
-        Ok(rest[..length].trim().into())
+        Ok(Box::new(self.dialect.blocks(&self.text, BLOCK_BYTES).enumerate().map(job)))
     }
-
-    /// `None` if the field is not quoted, or merely starts with a quote, as in `"Great" Escape`.
-    fn quoted_field(&mut self) -> Result<Option<Cow<'a, str>>> {
-        let Some(inside) = self.rest().strip_prefix('"') else { return Ok(None) };
-        let mut end = 0;
-        loop {
-            let Some(quote) = inside[end..].find('"') else {
-                bail!("line {} opens a quote that never closes", self.line)
-            };
-            end += quote;
-            if !inside[end..].starts_with("\"\"") {
-                break;
-            }
-            end += 2;
-        }
-        let (start, content) = (self.position, &inside[..end]);
-        self.position += end + 2;
-        if self.separator != " " {
-            self.pass_padding();
-        }
-        if !self.at_line_end() && !self.rest().starts_with(self.separator) {
-            self.position = start;
-            return Ok(None);
-        }
-        self.line += content.matches('\n').count();
-        let content = content.trim();
-        Ok(Some(if content.contains('"') { content.replace("\"\"", "\"").into() } else { content.into() }))
-    }
-}
-
-/// The first records, up to any that is malformed.
-pub fn sample<'a>(text: &'a str, separator: &'a str) -> Vec<Record<'a>> {
-    let (mut records, mut record) = (Records::new(text, separator), Record::default());
-    std::iter::from_fn(|| records.read(&mut record).ok()?.then(|| record.clone())).take(SAMPLE_RECORDS).collect()
-}
-
-/// The commonest number of fields, and the share of records that have it.
-pub fn usual_width(records: &[Record]) -> (usize, f64) {
-    let widths = || records.iter().map(|record| record.fields.len());
-    let (count, width) =
-        widths().map(|width| (widths().filter(|&other| other == width).count(), width)).max().unwrap_or_default();
-    (width, count as f64 / records.len().max(1) as f64)
-}
-
-/// The separator that reveals a header, or else gives the most regular table.
-pub fn find_separator(text: &str, header_names: impl Fn(&Record) -> usize) -> &'static str {
-    let merit = |separator: &'static str| {
-        let records = sample(text, separator);
-        let (width, share) = usual_width(&records);
-        let names = records.iter().take(MOST_TITLE_ROWS).map(&header_names).max().unwrap_or(0);
-        // Spaces are common inside fields, and commas inside numbers, so each needs more evidence.
-        let has_numbers =
-            |record: &Record| record.fields.iter().skip(2).any(|field| super::values::number(field).is_some());
-        let is_joined = |field: &Cow<str>| field.contains([',', ';', '|']) && super::values::number(field).is_none();
-        let spaced_table = width > 2
-            && !records.iter().all(|record| record.fields.iter().any(is_joined))
-            && records.iter().filter(|record| has_numbers(record)).count() * 2 > records.len();
-        let is_table = width > 1 && share > 0.5;
-        let strength =
-            if separator == " " { if spaced_table { 2 } else { 0 } } else { width.min(3) - usize::from(width == 2) };
-        let named = if names > 1 && (separator != " " || is_table) { names } else { 0 };
-        (named, is_table, if is_table { strength } else { 0 })
-    };
-    SEPARATORS.into_iter().rev().max_by_key(|separator| merit(separator)).unwrap_or(",")
 }

@@ -1,0 +1,223 @@
+//! Every row of one or more ratings tables, indexed, in the order of the files.
+
+use super::{catalogue::Catalogue, ids::Ids, oddities, rows::Rows};
+use crate::io::{
+    limits,
+    options::{Layout, ReadOptions},
+    ratings::{Piece, Roles},
+    signal::{Punctuation, Signal, UNRATED, VOID},
+    table::{Places, Table},
+    times::Times,
+    values,
+};
+use anyhow::{Context, Result, bail, ensure};
+use polars::prelude::StringChunked;
+
+const NO_ID: u32 = u32::MAX;
+
+/// Tables are read into one log, so that one reading of their dates and of their scale holds for all.
+#[derive(Default)]
+pub struct Log {
+    pub users: Ids,
+    pub items: Catalogue,
+    pub notes: Vec<String>,
+    user_of: Vec<u32>,
+    item_of: Vec<u32>,
+    values: Vec<f32>,
+    times: Times,
+    /// The rows, up to the first table without times.
+    timed_rows: usize,
+    punctuation: Punctuation,
+    /// The first table's name, and its column of ratings if it has one.
+    first: Option<(String, Option<usize>)>,
+    /// The first row of each piece, with its file and places.
+    pieces: Vec<(usize, String, Places)>,
+}
+
+impl Log {
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn has_ratings(&self) -> bool {
+        matches!(self.first, Some((_, Some(_))))
+    }
+
+    /// Adds a table's rows, and says what was understood of its columns.
+    pub fn add(&mut self, table: &Table, options: &ReadOptions) -> Result<String> {
+        let outline = &table.outline;
+        let roles = Roles::find(outline, options).with_context(|| table.name.clone())?;
+        let rating = roles.signal().column().filter(|_| matches!(roles.signal(), Signal::Ratings(_)));
+        let (first, first_rating) = self.first.get_or_insert_with(|| (table.name.clone(), rating));
+        let is_alike = rating.is_some() == first_rating.is_some() || outline.sample.is_empty();
+        ensure!(is_alike, "only one of {first} and {} has a rating column", table.name);
+        let start = self.len();
+        roles.read(table, options, |piece| self.add_piece(piece, &table.name))?;
+        if roles.has_times() && self.timed_rows == start {
+            self.timed_rows = self.len();
+        }
+        if let Roles::Long { user, item, .. } = roles {
+            self.items.learn_subject(outline.name(item));
+            match outline.names {
+                Some(_) => self.check_header_is_not_repeated([user, item].map(|at| outline.name(at)))?,
+                None if options.header.is_none() && start == 0 => self.check_first_row_is_no_header()?,
+                None => {}
+            }
+        }
+        self.items.learn_subject("");
+        Ok(roles.describe(outline))
+    }
+
+    /// Adds a table of what people have seen, whatever it says of their ratings.
+    pub fn add_unrated(&mut self, table: &Table) -> Result<()> {
+        let (user, item) = table.outline.pair(&ReadOptions::default()).with_context(|| table.name.clone())?;
+        let roles = Roles::Long { user, item, signal: Signal::Clicks, time: None, clock: None };
+        let unrated = |piece: Piece| Piece { values: vec![UNRATED; piece.values.len()], ..piece };
+        roles.read(table, &ReadOptions::default(), |piece| self.add_piece(unrated(piece), &table.name))
+    }
+
+    fn add_piece(&mut self, piece: Piece, file: &str) -> Result<()> {
+        let start = self.len();
+        limits::rows(start + piece.values.len())?;
+        if start + piece.values.len() > self.values.capacity() {
+            limits::memory(20.0 * start as f64)?;
+        }
+        let mut values = piece.values;
+        let users = intern(&piece.users, &mut self.users, &mut self.user_of, &mut values);
+        let items = intern(&piece.items, &mut self.items.ids, &mut self.item_of, &mut values);
+        users.and(items).map_err(|(row, error)| error.context(piece.places.of(row)))?;
+        self.values.extend(values);
+        self.times.append(piece.times);
+        self.punctuation.append(piece.punctuation);
+        self.pieces.push((start, file.into(), piece.places));
+        Ok(())
+    }
+
+    /// A row's file and line.
+    fn place(&self, row: usize) -> String {
+        let (start, file, places) = &self.pieces[self.pieces.partition_point(|(start, ..)| *start <= row) - 1];
+        format!("{file}: {}", places.of(row - start))
+    }
+
+    fn check_header_is_not_repeated(&self, [user, item]: [&str; 2]) -> Result<()> {
+        let Some(pair) = self.users.index(user).zip(self.items.ids.index(item)) else { return Ok(()) };
+        let found = (0..self.len()).find(|&row| (self.user_of[row], self.item_of[row]) == pair);
+        found.map_or(Ok(()), |row| {
+            bail!("{} repeats the header: delete it, or put the files in a folder", self.place(row))
+        })
+    }
+
+    /// Words above words may be a header. They are in doubt if nothing else in the file stands alone as they do.
+    fn check_first_row_is_no_header(&self) -> Result<()> {
+        const ENOUGH_ROWS: usize = 10;
+        let is_words = |ids: &Ids| !ids.is_empty() && !ids.name(0).contains(|letter: char| letter.is_ascii_digit());
+        if self.len() < ENOUGH_ROWS || self.has_ratings() || !is_words(&self.users) || !is_words(&self.items.ids) {
+            return Ok(());
+        }
+        let pairs = || self.user_of.iter().zip(&self.item_of).filter(|(user, item)| **user != NO_ID && **item != NO_ID);
+        let user_rows = super::rows::counts(&Vec::from_iter(pairs().map(|(user, _)| *user)), 0);
+        let item_rows = super::rows::counts(&Vec::from_iter(pairs().map(|(_, item)| *item)), 0);
+        let lone = pairs().filter(|(user, item)| user_rows[**user as usize] == 1 && item_rows[**item as usize] == 1);
+        ensure!(!lone.eq([(&0, &0)]), "{} may be a header: pass --header yes or --header no", self.place(0));
+        Ok(())
+    }
+
+    /// The rows between each two of `bounds`, without those that are no events.
+    pub fn finish(&mut self, bounds: &[usize], options: &ReadOptions) -> Result<Vec<Rows>> {
+        let file = self.first.as_ref().map(|(file, _)| file.clone()).unwrap_or_default();
+        self.punctuation.check().with_context(|| file.clone())?;
+        let times = std::mem::take(&mut self.times);
+        let has_times = self.timed_rows == self.len();
+        let times = has_times.then(|| times.resolve(options.dates, &mut self.notes)).transpose().context(file)?;
+        if self.has_ratings() {
+            self.set_marks_aside(options)?;
+        }
+        let has_gaps = self.values.iter().fold(false, |found, &value| found | (value == VOID));
+        if has_gaps {
+            self.note_gaps();
+        }
+        let [users, items] = [&mut self.user_of, &mut self.item_of].map(std::mem::take);
+        let all = Rows::new(users, items, std::mem::take(&mut self.values), times);
+        let part = |span: &[usize]| {
+            let rows = all.slice(span[0]..span[1]);
+            let values = rows.ratings();
+            if has_gaps { rows.filter(|row| values[row] != VOID) } else { rows }
+        };
+        Ok(bounds.windows(2).map(part).collect())
+    }
+
+    /// Sets aside the values that only mark a title as unrated, and refuses those that may.
+    fn set_marks_aside(&mut self, options: &ReadOptions) -> Result<()> {
+        let is_wide = options.layout == Some(Layout::Wide);
+        let keeps_all = options.unrated.as_ref().is_some_and(Vec::is_empty);
+        let mut tally = oddities::Tally::of(&self.values);
+        // The anime layout's scale is 1 to 10, and -1 marks a title that was watched but not rated.
+        let is_anime = self.items.subject.as_deref() == Some("anime");
+        let mark =
+            if is_wide { tally.blank_mark() } else { tally.lone_negative().filter(|&mark| is_anime && mark == -1.0) };
+        if let Some(mark) = mark.filter(|_| !keeps_all) {
+            self.values.iter_mut().filter(|value| **value == mark).for_each(|value| *value = UNRATED);
+            self.notes.push(format!("{mark} is read as \"not rated\""));
+            tally.remove(mark);
+        }
+        if is_wide {
+            self.values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = VOID);
+        }
+        let Some(oddity) = tally.oddity().filter(|_| !keeps_all) else { return Ok(()) };
+        let row = self.values.iter().position(|value| oddity.values.contains(value)).unwrap_or(0);
+        let column = self.first.as_ref().and_then(|(_, column)| *column).filter(|_| !is_wide);
+        bail!("{}: {}", self.place(row), oddity.explain(self.values[row], column))
+    }
+
+    fn note_gaps(&mut self) {
+        let mut counts = [0; 3];
+        for row in (0..self.len()).filter(|&row| self.values[row] == VOID) {
+            match (self.user_of[row], self.item_of[row]) {
+                (NO_ID, NO_ID) => {}
+                (NO_ID, _) => counts[0] += 1,
+                (_, NO_ID) => counts[1] += 1,
+                _ => counts[2] += usize::from(!self.has_ratings()),
+            }
+        }
+        let causes = ["no user", "no item", "no event, or a count of 0 or less,"];
+        let noted = counts.into_iter().zip(causes).filter(|(count, _)| *count > 0);
+        self.notes.extend(noted.map(|(count, cause)| format!("{count} row(s) with {cause} skipped")));
+    }
+}
+
+/// Appends each cell's index. A row without an id is made void.
+fn intern(
+    cells: &StringChunked,
+    ids: &mut Ids,
+    indices: &mut Vec<u32>,
+    values: &mut [f32],
+) -> Result<(), (usize, anyhow::Error)> {
+    indices.reserve(cells.len());
+    // Files are usually sorted by one of the two ids.
+    let mut last = ("", NO_ID);
+    let mut row = 0;
+    for chunk in cells.downcast_iter() {
+        for cell in chunk.iter().map(|cell| cell.unwrap_or("")) {
+            if cell != last.0 {
+                last = (cell, ids.index(cell).map_or_else(|| intern_new(cell, ids), Ok).map_err(|error| (row, error))?);
+            }
+            if last.1 == NO_ID {
+                values[row] = VOID;
+            }
+            indices.push(last.1);
+            row += 1;
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn intern_new(cell: &str, ids: &mut Ids) -> Result<u32> {
+    let id = values::trimmed(Some(cell));
+    limits::line(id.len())?;
+    ensure!(
+        !values::is_rounded(id),
+        "the id `{id}` is a long number that has been rounded, so different ids may have merged: save ids as text"
+    );
+    Ok(if values::is_missing(id) { NO_ID } else { ids.intern(id) })
+}

@@ -1,0 +1,16 @@
+//! From files to tables and columns. Nothing here indexes an id.
+
+pub mod bundle;
+pub mod columns;
+pub mod limits;
+pub mod lists;
+pub mod names;
+pub mod options;
+pub mod pairs;
+pub mod ratings;
+pub mod reshape;
+pub mod signal;
+pub mod source;
+pub mod table;
+pub mod times;
+pub mod values;

@@ -1,0 +1,254 @@
+//! What a row says of its user and item: a rating, a count, or a kind of event.
+
+use super::{
+    columns::Outline,
+    limits::LARGEST_RATING,
+    names::{self, Names},
+    options::{Decimal, ReadOptions},
+    table::Places,
+    values::{self, as_text},
+};
+use anyhow::{Context, Result, bail, ensure};
+use polars::prelude::*;
+use std::collections::BTreeSet;
+
+/// The value of a row that was seen but not rated.
+pub const UNRATED: f32 = f32::NAN;
+/// The value of a row that is no event at all, such as a count of 0.
+pub const VOID: f32 = f32::NEG_INFINITY;
+
+static LIKED: Names = Names::new(&[
+    "(page|product|item)?(view|click|like|love|play|listen|watch|read|buy|purchase|order|save|share|star|visit)(e?d|s)?",
+    "(addto)?(cart|basket|wishlist)|fav(ou?rite)?d?|bookmark(ed)?|transaction|checkout|bought|pv|thumbs?up|upvoted?",
+]);
+static NOT_LIKED: Names =
+    Names::new(&["dislike.*|unlike.*|hated?|thumbs?down|downvoted?|notinterested|skip(ped)?|removefrom.*"]);
+
+/// The column that holds each row's value, and how to read it.
+#[derive(Clone, Copy)]
+pub enum Signal {
+    /// Every row is a click.
+    Clicks,
+    Ratings(usize),
+    /// A count above 0 is a click.
+    Counts(usize),
+    /// A click is 1, and what was seen but not liked is 0.
+    Events(usize),
+}
+
+/// What a column of ratings has shown of its commas and points.
+#[derive(Default)]
+pub struct Punctuation {
+    /// The first number such as `1,200`, and the first such as `1.200`, with their places.
+    doubtful: [Option<String>; 2],
+    has_decimal_comma: bool,
+}
+
+impl Signal {
+    /// A column of numbers under an unknown name is never passed over in silence, nor is a dislike.
+    pub fn find(outline: &Outline, options: &ReadOptions, taken: &[Option<usize>]) -> Result<Self> {
+        let spare = || (0..outline.width).filter(|&column| !taken.contains(&Some(column)));
+        let is_chosen = |option: &Option<String>| option.as_deref().is_some_and(|column| column != "none");
+        let wants_clicks = is_chosen(&options.weight_column) || !options.events.is_empty();
+        ensure!(
+            !wants_clicks || !is_chosen(&options.rating_column),
+            "--weight-column and --events read clicks, so leave out --rating-column"
+        );
+        let holds_values =
+            |column: usize| outline.mostly(column, |cell| values::number(cell).or(values::verdict(cell)).is_some());
+        if !wants_clicks && let Some(column) = outline.choose(&options.rating_column, &names::RATING, "rating")? {
+            let is_remark = names::simplify(outline.name(column)).starts_with("not") && !holds_values(column);
+            if !is_remark || options.rating_column.is_some() {
+                return Ok(Self::Ratings(column));
+            }
+        }
+        let names_kinds = |&column: &usize| {
+            let is_known = |cell: &str| LIKED.has(cell) || NOT_LIKED.has(cell);
+            let is_listed = |cell: &str| options.events.iter().any(|(kind, _)| kind.eq_ignore_ascii_case(cell));
+            outline.mostly(column, |cell| is_known(cell) || is_listed(cell))
+        };
+        let mut events = outline.choose(&options.event_column, &names::EVENT, "event")?;
+        if options.event_column.is_none() {
+            events = events.or_else(|| spare().find(names_kinds));
+        }
+        ensure!(events.is_some() || options.events.is_empty(), "--events needs a column: name it with --event-column");
+        let counts = outline.choose(&options.weight_column, &names::COUNT, "weight")?;
+        let is_open = !wants_clicks && options.rating_column.is_none();
+        let mut unexplained = spare()
+            .filter(|&column| is_open && ![events, counts].contains(&Some(column)) && !outline.holds_times(column));
+        if outline.names.is_none() {
+            if let Some(column) = unexplained.find(|&column| outline.cells(column).next().is_some()) {
+                return Ok(Self::Ratings(column));
+            }
+        } else if let Some(column) =
+            unexplained.find(|&at| holds_values(at) && !names::NOT_RATING.has(outline.name(at)))
+        {
+            bail!(
+                "there is no rating column, but {} may hold ratings: pass --rating-column {position}, or \
+                 --weight-column {position} if they are counts, or --rating-column none to read clicks",
+                outline.label(column),
+                position = column + 1
+            );
+        }
+        Ok(match (events, counts) {
+            (Some(column), _) if !is_chosen(&options.weight_column) || !options.events.is_empty() => {
+                Self::Events(column)
+            }
+            (_, Some(column)) => Self::Counts(column),
+            _ => Self::Clicks,
+        })
+    }
+
+    pub fn column(self) -> Option<usize> {
+        match self {
+            Self::Clicks => None,
+            Self::Ratings(column) | Self::Counts(column) | Self::Events(column) => Some(column),
+        }
+    }
+
+    pub fn role(self) -> &'static str {
+        match self {
+            Self::Clicks | Self::Ratings(_) => "rating",
+            Self::Counts(_) => "count",
+            Self::Events(_) => "event",
+        }
+    }
+
+    /// The value of one trimmed cell.
+    pub fn value(self, cell: &str, outline: &Outline, options: &ReadOptions) -> Result<f32> {
+        match self {
+            Self::Clicks => Ok(1.0),
+            Self::Ratings(_) => rating(cell, options),
+            Self::Counts(_) if values::is_missing(cell) => Ok(VOID),
+            Self::Counts(_) => {
+                // Only the sign matters, so neither does what a comma means.
+                let count = values::number(cell).or_else(|| values::number(&cell.replace([',', '.', ' '], "")));
+                let count =
+                    count.or(values::verdict(cell)).with_context(|| format!("the count `{cell}` is not a number"))?;
+                Ok(click_of(count))
+            }
+            Self::Events(_) if cell.is_empty() => Ok(VOID),
+            Self::Events(column) => event(cell, column, outline, options),
+        }
+    }
+
+    /// The value of each cell of a column.
+    pub fn values(
+        self,
+        cells: &Column,
+        places: &Places,
+        outline: &Outline,
+        options: &ReadOptions,
+    ) -> Result<(Vec<f32>, Punctuation)> {
+        let mut punctuation = Punctuation::default();
+        if let Some(values) = self.plain_values(cells, options) {
+            return Ok((values, punctuation));
+        }
+        let cells = as_text(cells)?;
+        let mut known = PlHashMap::default();
+        let value = |(row, cell)| {
+            if let Some(&value) = known.get(cell) {
+                return Ok(value);
+            }
+            if matches!(self, Self::Ratings(_)) && options.decimal.is_none() {
+                punctuation.observe(cell, || places.of(row));
+            }
+            let value = self.value(cell, outline, options).with_context(|| places.of(row))?;
+            known.insert(cell, value);
+            Ok(value)
+        };
+        let values = cells.iter().map(values::trimmed).enumerate().map(value).collect::<Result<_>>()?;
+        Ok((values, punctuation))
+    }
+
+    /// The values of a column that polars has already read as sound numbers.
+    fn plain_values(self, cells: &Column, options: &ReadOptions) -> Option<Vec<f32>> {
+        let has_marks = options.unrated.as_ref().is_some_and(|marks| !marks.is_empty());
+        match self {
+            Self::Clicks => return Some(vec![1.0; cells.len()]),
+            Self::Ratings(_) | Self::Counts(_)
+                if cells.dtype().is_primitive_numeric() && !cells.has_nulls() && !has_marks => {}
+            _ => return None,
+        }
+        let numbers = cells.cast(&DataType::Float32).ok()?;
+        let mut values = Vec::from_iter(numbers.f32().ok()?.data_views()).concat();
+        let is_sound = values.iter().fold(true, |is_sound, value| is_sound & (value.abs() <= LARGEST_RATING));
+        if matches!(self, Self::Counts(_)) {
+            values.iter_mut().for_each(|value| *value = click_of(*value));
+        }
+        is_sound.then_some(values)
+    }
+}
+
+fn click_of(count: f32) -> f32 {
+    if count > 0.0 { 1.0 } else { VOID }
+}
+
+/// A trimmed cell of a rating column, or [`UNRATED`].
+pub fn rating(cell: &str, options: &ReadOptions) -> Result<f32> {
+    let number = match options.decimal {
+        Some(Decimal::Point) => values::number(&cell.replace(',', "")),
+        Some(Decimal::Comma) => values::number(&cell.replace('.', "")),
+        None => values::number(cell),
+    };
+    let is_mark = |mark: &String| mark == cell || (number.is_some() && values::number(mark) == number);
+    if cell.is_empty() || options.unrated.iter().flatten().any(is_mark) {
+        return Ok(UNRATED);
+    }
+    match number.or_else(|| values::verdict(cell)) {
+        Some(rating) if rating.abs() <= LARGEST_RATING => Ok(rating),
+        Some(_) => bail!(
+            "the rating `{cell}` is beyond the limit of ±{LARGEST_RATING}; --rating-column chooses another column"
+        ),
+        None if values::number(&cell.replace([',', '.'], "")).is_some() => {
+            bail!("the rating `{cell}` groups thousands: pass --decimal point or --decimal comma")
+        }
+        None => bail!("the rating `{cell}` is not a finite number; if it means \"not rated\", pass --unrated '{cell}'"),
+    }
+}
+
+/// Without `--events`, a kind of event is a click only if it is plainly a liking, or is the only kind.
+fn event(kind: &str, column: usize, outline: &Outline, options: &ReadOptions) -> Result<f32> {
+    if let Some((_, weight)) = options.events.iter().find(|(listed, _)| listed.to_lowercase() == kind.to_lowercase()) {
+        return Ok(if *weight > 0.0 { 1.0 } else { 0.0 });
+    }
+    let is_only_kind = outline.cells(column).all(|other| other == kind) && !NOT_LIKED.has(kind);
+    if options.events.is_empty() && (LIKED.has(kind) || is_only_kind) {
+        return Ok(1.0);
+    }
+    let kinds: BTreeSet<&str> = outline.cells(column).chain([kind]).collect();
+    let weights = kinds.iter().take(12).map(|kind| format!("{kind}={}", u8::from(!NOT_LIKED.has(kind))));
+    bail!(
+        "{} has the event `{kind}`, which may not be a liking: weigh every kind, as in --events '{}', \
+         where 0 is seen but not liked, or pass --event-column none",
+        outline.label(column),
+        Vec::from_iter(weights).join(",")
+    )
+}
+
+impl Punctuation {
+    fn observe(&mut self, cell: &str, place: impl Fn() -> String) {
+        for (mark, doubtful) in [',', '.'].into_iter().zip(&mut self.doubtful) {
+            let Some((whole, fraction)) = cell.trim_start_matches('-').split_once(mark) else { continue };
+            if fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0') {
+                doubtful.get_or_insert_with(|| format!("`{cell}` on {}", place()));
+            } else {
+                self.has_decimal_comma |= mark == ',';
+            }
+        }
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.has_decimal_comma |= later.has_decimal_comma;
+        self.doubtful.iter_mut().zip(later.doubtful).for_each(|(first, later)| *first = first.take().or(later));
+    }
+
+    /// `1,200` is 1.2 only beside a number such as `4,5`, and there `1.200` is in doubt.
+    pub fn check(&self) -> Result<()> {
+        let Some(example) = &self.doubtful[usize::from(self.has_decimal_comma)] else { return Ok(()) };
+        bail!(
+            "the rating {example} is ambiguous, since its mark may group thousands or begin decimals: \
+             pass --decimal point or --decimal comma"
+        )
+    }
+}

@@ -1,0 +1,41 @@
+//! The one way to a person's list. Evaluation and `recommend` both take it, so a figure describes what people get.
+
+use super::{List, Person, Standing, top_lists, top_unseen};
+use crate::{data::training::Task, model::Model};
+use anyhow::Result;
+use rayon::prelude::*;
+
+pub struct Lister<'a> {
+    pub model: &'a dyn Model,
+    pub task: Task,
+    /// The training rows of each item that has any.
+    pub support: &'a [u32],
+}
+
+impl Lister<'_> {
+    /// Each person's best `length` unseen items.
+    pub fn lists(&self, people: &[Person], standing: &[Standing], length: usize) -> Result<Vec<List>> {
+        let is_stranger: Vec<bool> = people.iter().map(|person| self.is_stranger(person)).collect();
+        let with_role = |wanted: bool| {
+            Vec::from_iter((0..people.len()).filter(|&at| is_stranger[at] == wanted).map(|at| people[at]))
+        };
+        let mut personal = top_lists(self.model, &with_role(false), standing, length)?.into_iter();
+        let popularity = self.popularity();
+        let most_popular = |person: &Person| top_unseen(&mut popularity.clone(), person, standing, length);
+        let mut popular = with_role(true).par_iter().map(most_popular).collect::<Vec<_>>().into_iter();
+        Ok(is_stranger
+            .iter()
+            .filter_map(|&is_stranger| if is_stranger { popular.next() } else { personal.next() })
+            .collect())
+    }
+
+    /// Whether a ranking model knows nothing that the person liked. They then get the most popular items.
+    pub fn is_stranger(&self, person: &Person) -> bool {
+        let items = self.model.items();
+        self.task == Task::Ranking && person.query.items.iter().all(|&item| item as usize >= items)
+    }
+
+    pub fn popularity(&self) -> Vec<f32> {
+        self.support.iter().map(|&rows| rows as f32).collect()
+    }
+}

@@ -1,0 +1,155 @@
+//! Measuring a saved model on other data.
+
+use super::Recommender;
+use crate::{
+    Dataset, Goal, Ids, LeftOut, Observer, Part, Parts, Rows, Task,
+    compute::sparse::Sparse,
+    data::{
+        held_out::{HeldOut, Lists},
+        protocol::hide_within_users,
+        repeats::positions_in,
+    },
+    evaluate::evaluate,
+    guard,
+    metrics::Metrics,
+};
+use anyhow::{Result, ensure};
+
+/// How a model did on other data.
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    /// The figures.
+    pub metrics: Metrics,
+    /// In words: what was shown, what was to be found, and what was left out.
+    pub protocol: String,
+    /// What could not be scored.
+    pub left_out: LeftOut,
+}
+
+/// Our index for each of `theirs`. Ids that we lack get indices of their own, past ours.
+fn translate(theirs: &Ids, ours: &Ids) -> Vec<u32> {
+    (ours.len() as u32..).zip(theirs.names()).map(|(spare, name)| ours.index(name).unwrap_or(spare)).collect()
+}
+
+fn rows_of(matrix: &Sparse) -> Rows {
+    let users = (0..matrix.rows()).flat_map(|user| matrix.span(user).map(move |_| user as u32)).collect();
+    let (_, items, values) = matrix.parts();
+    Rows::new(users, items.to_vec(), values.to_vec(), None)
+}
+
+/// The rows whose user and item are not among `known`.
+fn beyond(rows: &Rows, known: &Rows) -> Rows {
+    let positions = positions_in(rows, known);
+    rows.filter(|row| positions[row].is_none())
+}
+
+impl Recommender {
+    /// The metrics of [`Recommender::assess`]. `observer` hears the protocol.
+    pub fn evaluate(&self, data: &Dataset, seed: u64, observer: &dyn Observer) -> Result<Metrics> {
+        let assessment = self.assess(data, seed)?;
+        observer.note(&assessment.protocol);
+        Ok(assessment.metrics)
+    }
+
+    /// Measures the model on a split folder's test part, or on all of any other data. Rows that the run
+    /// already has are left out.
+    ///
+    /// A ranking model must find a known user's new clicks from their history. Anyone else shows
+    /// four fifths of their clicks, chosen by `seed`.
+    pub fn assess(&self, data: &Dataset, seed: u64) -> Result<Assessment> {
+        if self.task() == Task::Rating {
+            self.require_users()?;
+        }
+        self.check_scale(data)?;
+        let goal = Goal::new(data, self.task(), self.header.goal.min_rating)?;
+        let users = translate(data.users(), &self.users);
+        let items = translate(data.items().ids(), &self.items.ids);
+        let whole = || Parts { test: data.rows().clone().into(), ..Parts::default() };
+        let mut parts = data.preset().cloned().unwrap_or_else(whole).for_goal(goal);
+        if data.preset().is_none() {
+            parts.test.seen = goal.reject(data.rows()).chain(&data.unrated);
+        }
+        let parts = parts.map(|rows| rows.renumber(&users, &items));
+        let shape = [self.users.len() + users.len(), self.items.ids.len() + items.len()];
+        let (held_out, left_out, method) = match self.task() {
+            Task::Rating => self.ratings_to_predict(&parts.test),
+            Task::Ranking => self.clicks_to_find(parts, data.preset().is_some(), shape, seed),
+        };
+        let name = data.name();
+        ensure!(
+            !held_out.is_empty(),
+            "{name} has nothing that this run has not seen and can be scored on{}",
+            left_out.describe()
+        );
+        let source = if data.preset().is_some() { "the test part" } else { "all" };
+        let size = held_out.describe([self.header.training_users, self.support.len()]);
+        let protocol = format!("protocol: {source} of {name}; {method}; {size}{}", left_out.describe());
+        Ok(Assessment { metrics: guard::catch(|| evaluate(&*self.model, &held_out))?.metrics, protocol, left_out })
+    }
+
+    fn check_scale(&self, data: &Dataset) -> Result<()> {
+        const ENOUGH_TO_REACH_THE_TOP: usize = 20;
+        let theirs = data.scale();
+        let ours = &self.header.scale;
+        let is_shorter = ours.dwarfs(theirs.high) && data.rows().len() >= ENOUGH_TO_REACH_THE_TOP;
+        let has_scale = self.task() == Task::Rating || self.header.goal.min_rating.is_some();
+        ensure!(
+            !data.has_ratings() || !has_scale || (ours.admits([theirs.low, theirs.high]) && !is_shorter),
+            "{} has ratings from {} to {}, but this model's run from {} to {}",
+            data.name(),
+            theirs.low,
+            theirs.high,
+            ours.low,
+            ours.high
+        );
+        Ok(())
+    }
+
+    /// What the run itself knows: its evidence, and what else was seen.
+    fn own_rows(&self) -> [Rows; 2] {
+        self.histories.as_ref().map_or_else(Default::default, |own| [&own.evidence, &own.also_seen].map(rows_of))
+    }
+
+    fn ratings_to_predict(&self, part: &Part) -> (HeldOut, LeftOut, String) {
+        let rows = beyond(&part.hidden, &self.own_rows()[0]);
+        let left_out = LeftOut { repeats: part.repeats + part.hidden.len() - rows.len(), ..LeftOut::default() };
+        (
+            HeldOut::Ratings { rows, scale: self.header.scale.clone(), clip: true },
+            left_out,
+            "each rating is predicted".into(),
+        )
+    }
+
+    fn clicks_to_find(
+        &self,
+        mut parts: Parts,
+        is_split: bool,
+        shape: [usize; 2],
+        seed: u64,
+    ) -> (HeldOut, LeftOut, String) {
+        let [own_evidence, own_seen] = self.own_rows();
+        let mut method = "each user's earlier parts are shown and masked".to_owned();
+        if !is_split {
+            let has_history = |user: u32| (user as usize) < self.users.len();
+            let all = parts.test.hidden.clone();
+            let users = all.users();
+            let known = all.filter(|row| has_history(users[row]));
+            let others = hide_within_users(&all.filter(|row| !has_history(users[row])), seed);
+            method = format!(
+                "{} click(s) of known users are to be found from their histories in the run, and {} of new users from \
+                 the other four fifths of theirs",
+                known.len(),
+                others.hidden.len()
+            );
+            // What a known user rates low in this data lies in their future.
+            let seen_by = parts.test.seen.users();
+            let seen = parts.test.seen.filter(|row| !has_history(seen_by[row]));
+            parts.test = Part { hidden: known.chain(&others.hidden), seen, ..others };
+        }
+        let given: Vec<Rows> = parts.before_test().into_iter().map(|rows| beyond(rows, &own_evidence)).collect();
+        let evidence = Vec::from_iter([&own_evidence].into_iter().chain(&given));
+        let seen = [&own_seen, &parts.valid.seen, &parts.test.seen];
+        let (lists, left_out) = Lists::new(&parts.test, &evidence, &seen, shape, &self.support);
+        (HeldOut::Lists(lists), left_out, method)
+    }
+}
