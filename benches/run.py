@@ -124,13 +124,14 @@ def commands(data: Path) -> None:
         "train latent {data} --out {run} --force",
         "train ials {data} --out {run} --force",
         "recommend {run} --all",
+        "train mf {out}/split --out {run} --force",
+        "evaluate {run} {out}/split/test.csv",
         "train mf {data} --out {run} --force",
         "recommend {run} --all",
         "recommend {run} --user {user}",
         "recommend {run} --history {history} --explain",
         "similar {run} {item}",
         "predict {run} {out}/split/test.csv",
-        "evaluate {run} {out}/split/test.csv",
         "export {run} --out {out}/export --force",
         "plot {run}",
         "tune mf {data} --budget 5s --out {run} --force",
@@ -153,6 +154,8 @@ def synthetic(seed: int) -> list[Path]:
     write(file, users=6000, items=4000, seed=seed)
     for task in ("rating", "ranking"):
         tchrec("split", file, "--task", task, "--out", file.with_name(f"synthetic-{task}"))
+    # The peers do not mask low ratings, so we must not either.
+    (file.with_name("synthetic-ranking") / "seen.csv").unlink()
     return [file, file.with_name("synthetic-rating"), file.with_name("synthetic-ranking")]
 
 

@@ -1,6 +1,12 @@
 //! Every row of one or more ratings tables, indexed, in the order of the files.
 
-use super::{catalogue::Catalogue, ids::Ids, oddities, rows::Rows};
+use super::{
+    catalogue::Catalogue,
+    id_column::{IdColumn, NO_ID},
+    ids::Ids,
+    oddities,
+    rows::Rows,
+};
 use crate::io::{
     limits,
     options::{Layout, ReadOptions},
@@ -8,12 +14,8 @@ use crate::io::{
     signal::{Punctuation, Signal, UNRATED, VOID},
     table::{Places, Table},
     times::Times,
-    values,
 };
 use anyhow::{Context, Result, bail, ensure};
-use polars::prelude::StringChunked;
-
-const NO_ID: u32 = u32::MAX;
 
 /// Tables are read into one log, so that one reading of their dates and of their scale holds for all.
 #[derive(Default)]
@@ -21,8 +23,8 @@ pub struct Log {
     pub users: Ids,
     pub items: Catalogue,
     pub notes: Vec<String>,
-    user_of: Vec<u32>,
-    item_of: Vec<u32>,
+    user_of: IdColumn,
+    item_of: IdColumn,
     values: Vec<f32>,
     times: Times,
     /// The rows, up to the first table without times.
@@ -83,9 +85,8 @@ impl Log {
             limits::memory(20.0 * start as f64)?;
         }
         let mut values = piece.values;
-        let users = intern(&piece.users, &mut self.users, &mut self.user_of, &mut values);
-        let items = intern(&piece.items, &mut self.items.ids, &mut self.item_of, &mut values);
-        users.and(items).map_err(|(row, error)| error.context(piece.places.of(row)))?;
+        self.user_of.extend(&piece.users, &mut self.users, &mut values, &piece.places)?;
+        self.item_of.extend(&piece.items, &mut self.items.ids, &mut values, &piece.places)?;
         self.values.extend(values);
         self.times.append(piece.times);
         self.punctuation.append(piece.punctuation);
@@ -101,7 +102,7 @@ impl Log {
 
     fn check_header_is_not_repeated(&self, [user, item]: [&str; 2]) -> Result<()> {
         let Some(pair) = self.users.index(user).zip(self.items.ids.index(item)) else { return Ok(()) };
-        let found = (0..self.len()).find(|&row| (self.user_of[row], self.item_of[row]) == pair);
+        let found = (0..self.len()).find(|&row| (self.user_of.indices[row], self.item_of.indices[row]) == pair);
         found.map_or(Ok(()), |row| {
             bail!("{} repeats the header: delete it, or put the files in a folder", self.place(row))
         })
@@ -114,7 +115,13 @@ impl Log {
         if self.len() < ENOUGH_ROWS || self.has_ratings() || !is_words(&self.users) || !is_words(&self.items.ids) {
             return Ok(());
         }
-        let pairs = || self.user_of.iter().zip(&self.item_of).filter(|(user, item)| **user != NO_ID && **item != NO_ID);
+        let pairs = || {
+            self.user_of
+                .indices
+                .iter()
+                .zip(&self.item_of.indices)
+                .filter(|(user, item)| **user != NO_ID && **item != NO_ID)
+        };
         let user_rows = super::rows::counts(&Vec::from_iter(pairs().map(|(user, _)| *user)), 0);
         let item_rows = super::rows::counts(&Vec::from_iter(pairs().map(|(_, item)| *item)), 0);
         let lone = pairs().filter(|(user, item)| user_rows[**user as usize] == 1 && item_rows[**item as usize] == 1);
@@ -136,7 +143,7 @@ impl Log {
         if has_gaps {
             self.note_gaps();
         }
-        let [users, items] = [&mut self.user_of, &mut self.item_of].map(std::mem::take);
+        let [users, items] = [&mut self.user_of.indices, &mut self.item_of.indices].map(std::mem::take);
         let all = Rows::new(users, items, std::mem::take(&mut self.values), times);
         let part = |span: &[usize]| {
             let rows = all.slice(span[0]..span[1]);
@@ -172,7 +179,7 @@ impl Log {
     fn note_gaps(&mut self) {
         let mut counts = [0; 3];
         for row in (0..self.len()).filter(|&row| self.values[row] == VOID) {
-            match (self.user_of[row], self.item_of[row]) {
+            match (self.user_of.indices[row], self.item_of.indices[row]) {
                 (NO_ID, NO_ID) => {}
                 (NO_ID, _) => counts[0] += 1,
                 (_, NO_ID) => counts[1] += 1,
@@ -183,41 +190,4 @@ impl Log {
         let noted = counts.into_iter().zip(causes).filter(|(count, _)| *count > 0);
         self.notes.extend(noted.map(|(count, cause)| format!("{count} row(s) with {cause} skipped")));
     }
-}
-
-/// Appends each cell's index. A row without an id is made void.
-fn intern(
-    cells: &StringChunked,
-    ids: &mut Ids,
-    indices: &mut Vec<u32>,
-    values: &mut [f32],
-) -> Result<(), (usize, anyhow::Error)> {
-    indices.reserve(cells.len());
-    // Files are usually sorted by one of the two ids.
-    let mut last = ("", NO_ID);
-    let mut row = 0;
-    for chunk in cells.downcast_iter() {
-        for cell in chunk.iter().map(|cell| cell.unwrap_or("")) {
-            if cell != last.0 {
-                last = (cell, ids.index(cell).map_or_else(|| intern_new(cell, ids), Ok).map_err(|error| (row, error))?);
-            }
-            if last.1 == NO_ID {
-                values[row] = VOID;
-            }
-            indices.push(last.1);
-            row += 1;
-        }
-    }
-    Ok(())
-}
-
-#[cold]
-fn intern_new(cell: &str, ids: &mut Ids) -> Result<u32> {
-    let id = values::trimmed(Some(cell));
-    limits::line(id.len())?;
-    ensure!(
-        !values::is_rounded(id),
-        "the id `{id}` is a long number that has been rounded, so different ids may have merged: save ids as text"
-    );
-    Ok(if values::is_missing(id) { NO_ID } else { ids.intern(id) })
 }

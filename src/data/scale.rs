@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+/// By default, a rating above this share of its scale's top is a like.
+pub const LIKED_SHARE: f32 = 0.7;
 /// More distinct values than this make a scale continuous.
 const MOST_STEPS: usize = 101;
 
@@ -77,7 +79,8 @@ impl Scale {
 
     /// The lowest rating above 70% of the top: 4 of 5, 8 of 10.
     pub(crate) fn liked(&self) -> f32 {
-        let bar = if self.high > 0.0 { 0.7 * self.high } else { self.low + 0.7 * (self.high - self.low) };
+        let bar =
+            if self.high > 0.0 { LIKED_SHARE * self.high } else { self.low + LIKED_SHARE * (self.high - self.low) };
         let bar = (bar + 1e-6 * bar.abs()).min(self.high);
         self.steps.iter().copied().find(|&step| step >= bar).unwrap_or(bar)
     }

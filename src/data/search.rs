@@ -118,6 +118,13 @@ impl<'a> Finder<'a> {
         found
     }
 
+    /// The items whose whole name this is, punctuation included.
+    pub fn by_exact_title(&self, typed: &str) -> Vec<u32> {
+        let mut found = self.by_title(typed, None);
+        found.retain(|&item| name_and_year(self.items.label(item)).0.eq_ignore_ascii_case(name_and_year(typed).0));
+        found
+    }
+
     /// The item with this title, if there is just one.
     pub fn only_title(&self, typed: &str) -> Option<u32> {
         <[u32; 1]>::try_from(self.by_title(typed, None)).ok().map(|[item]| item)
@@ -206,8 +213,6 @@ impl Lookup for Finder<'_> {
     }
 
     fn knows_exactly(&self, typed: &str) -> bool {
-        let is_exact =
-            |&item: &u32| name_and_year(self.items.label(item)).0.eq_ignore_ascii_case(name_and_year(typed).0);
-        self.has_id(typed) || self.by_title(typed, None).iter().any(is_exact)
+        self.has_id(typed) || !self.by_exact_title(typed).is_empty()
     }
 }

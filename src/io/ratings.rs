@@ -8,15 +8,16 @@ use super::{
     signal::{Punctuation, Signal},
     table::{Batch, Places, ShortRows, Table, Wanted},
     times::{self, Times},
-    values::as_text,
+    values::{self, as_text},
 };
 use anyhow::Result;
 use polars::prelude::*;
 
 /// Some rows of a ratings table.
 pub struct Piece {
-    pub users: StringChunked,
-    pub items: StringChunked,
+    /// Text, or 64-bit integers.
+    pub users: Column,
+    pub items: Column,
     pub values: Vec<f32>,
     pub punctuation: Punctuation,
     pub times: Times,
@@ -104,7 +105,7 @@ impl Roles {
             };
             let (values, punctuation) = self.signal().values(&columns[2], &places, outline, options)?;
             let times = columns.get(3).map(|times| Times::read(times, columns.get(4), &places)).transpose()?;
-            let [users, items] = [as_text(&columns[0])?, as_text(&columns[1])?];
+            let [users, items] = [as_ids(&columns[0])?, as_ids(&columns[1])?];
             Ok(Piece { users, items, values, punctuation, times: times.unwrap_or_default(), places })
         };
         let short = if matches!(self, Self::Adjacency) { ShortRows::Pad } else { ShortRows::Refuse };
@@ -116,20 +117,28 @@ impl Roles {
         let Self::Long { user, item, signal, time, clock } = *self else {
             return (0..outline.width).map(text).collect();
         };
-        // polars parses numbers far quicker than it builds text. Ids stay text, or `007` would be 7.
+        // polars parses numbers far quicker than it builds text.
         let typed = |column: usize, kind: DataType, fits: fn(&str) -> bool| {
-            let is_plain = column != user && column != item && outline.cells(column).all(fits);
+            let roles = [Some(user), Some(item), signal.column(), time];
+            let is_plain =
+                roles.iter().filter(|&&role| role == Some(column)).count() == 1 && outline.cells(column).all(fits);
             if is_plain { (column, kind) } else { text(column) }
         };
+        let whole = |column: usize| typed(column, DataType::Int64, |cell| cell.parse::<i64>().is_ok());
         let value = match signal {
             Signal::Ratings(column) | Signal::Counts(column) if options.decimal != Some(Decimal::Comma) => {
                 typed(column, DataType::Float32, |cell| cell.parse::<f32>().is_ok())
             }
-            _ => text(signal.column().unwrap_or(user)),
+            _ => signal.column().map_or_else(|| whole(user), text),
         };
-        let time = time.map(|column| typed(column, DataType::Int64, |cell| cell.parse::<i64>().is_ok()));
-        [text(user), text(item), value].into_iter().chain(time).chain(clock.map(text)).collect()
+        [whole(user), whole(item), value].into_iter().chain(time.map(whole)).chain(clock.map(text)).collect()
     }
+}
+
+fn as_ids(column: &Column) -> Result<Column> {
+    let is_whole = column.dtype().is_integer() && !column.has_nulls();
+    let wholes = is_whole.then(|| column.strict_cast(&DataType::Int64).ok()).flatten();
+    wholes.map_or_else(|| Ok(as_text(column)?.into_column()), Ok)
 }
 
 /// The column of times by its name. A name that merely ends in `date` or `time` must hold some, and be the only one.
@@ -138,7 +147,9 @@ fn named_time(outline: &Outline) -> Option<usize> {
     let mut ranked = outline.ranked(&names::TIME);
     ranked.retain(|&(rank, column)| {
         let is_clock = outline.mostly(column, |cell| times::clock(cell).is_some());
-        !is_clock && (Some(rank) != vague || outline.holds_times(column))
+        // A spreadsheet counts days from 1900.
+        let is_day = |cell: &str| values::number(cell).is_some_and(|days| (25_000.0..60_000.0).contains(&days));
+        !is_clock && (Some(rank) != vague || outline.holds_times(column) || outline.mostly(column, is_day))
     });
     match ranked[..] {
         [(first, _), _, ..] if Some(first) == vague => None,

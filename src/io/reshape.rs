@@ -20,8 +20,9 @@ pub fn check_is_long(outline: &Outline, options: &ReadOptions) -> Result<()> {
     let holds_lists = outline.width == 2 && outline.mostly(item, |cell| cell.starts_with('[') && cell.ends_with(']'));
     let has_row_per_user = outline.sample.len() > 2 && outline.is_distinct(0);
     let has_gaps = outline.sample.iter().any(|row| row[..row.len() - 1].contains(&String::new()));
+    let has_lines_of_items = outline.is_ragged() && has_row_per_user && !has_gaps;
     ensure!(
-        !holds_lists && !(outline.is_ragged() && has_row_per_user && !has_gaps),
+        !holds_lists && !has_lines_of_items,
         "each row seems to hold a user and then several items: pass --layout adjacency, or else --layout long"
     );
     let is_value = |cell: &str| number(cell).is_some() || values::is_missing(cell);

@@ -1,10 +1,10 @@
 //! A file's bytes, unpacked, and its text.
 
 use super::limits;
-use crate::compute::memory;
 use anyhow::{Context, Result, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use flate2::bufread::MultiGzDecoder;
+use polars::polars_utils::mmap::MMapSemaphore;
 use std::{
     borrow::Cow,
     fs::File,
@@ -15,7 +15,7 @@ use std::{
 /// A file's unpacked bytes, and its name for messages.
 pub struct Blob {
     pub name: String,
-    pub bytes: Vec<u8>,
+    content: Box<dyn AsRef<[u8]> + Send + Sync>,
 }
 
 impl Blob {
@@ -23,21 +23,36 @@ impl Blob {
         let name = path.display().to_string();
         let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
         let size = file.metadata()?.len();
-        Self::from_reader(name, file, size)
+        // A pipe cannot be mapped, and a small file is not worth it.
+        if size < 1 << 24 {
+            return Self::from_reader(name, file, size);
+        }
+        let mapped = limits::bytes(size)
+            .and_then(|()| limits::memory(size as f64))
+            .and_then(|()| Ok(MMapSemaphore::new_from_file(&file)?));
+        Self { content: Box::new(mapped.with_context(|| format!("cannot read {name}"))?), name }.unpacked()
     }
 
     pub fn from_reader(name: String, reader: impl Read, size: u64) -> Result<Self> {
-        let mut bytes = read_within_limit(reader, size).with_context(|| format!("cannot read {name}"))?;
-        if bytes.starts_with(&[0x1f, 0x8b]) {
-            bytes = gunzip(&bytes).with_context(|| format!("cannot unpack {name}"))?;
+        let bytes = read_within_limit(reader, size).with_context(|| format!("cannot read {name}"))?;
+        Self { name, content: Box::new(bytes) }.unpacked()
+    }
+
+    fn unpacked(mut self) -> Result<Self> {
+        if self.bytes().starts_with(&[0x1f, 0x8b]) {
+            self.content = Box::new(gunzip(self.bytes()).with_context(|| format!("cannot unpack {}", self.name))?);
         }
-        Ok(Self { name, bytes })
+        Ok(self)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        (*self.content).as_ref()
     }
 
     pub fn text(&self) -> Result<Cow<'_, str>> {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(&self.bytes, true);
-        let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(&self.bytes);
+        detector.feed(self.bytes(), true);
+        let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(self.bytes());
         ensure!(!damaged, "it is not valid {} text: save it as UTF-8 CSV", encoding.name());
         Ok(text)
     }
@@ -63,10 +78,6 @@ fn read_within_limit(mut reader: impl Read, declared: u64) -> Result<Vec<u8>> {
         limits::bytes(declared.max(bytes.len() as u64))?;
         limits::memory(wanted as f64)?;
         bytes.try_reserve_exact(wanted as usize)?;
-        // Advice splits the mapping, which would make a growing buffer be copied.
-        if declared > 0 {
-            bytes = memory::in_huge_pages(bytes);
-        }
         if (reader.by_ref().take(wanted).read_to_end(&mut bytes)? as u64) < wanted {
             return Ok(bytes);
         }

@@ -21,7 +21,8 @@ pub fn verdict(text: &str) -> Option<f32> {
 /// Whether a cell is empty, or is how a database, pandas, R or Excel writes that.
 #[inline]
 pub fn is_missing(cell: &str) -> bool {
-    matches!(cell, "" | "NA" | "N/A" | "#N/A" | "<NA>" | "NaN" | "nan" | "NULL" | "null" | "\\N")
+    matches!(cell, "" | "NA" | "N/A" | "n/a" | "<NA>" | "NaN" | "nan" | "NULL" | "null" | "\\N")
+        || matches!(cell, "#N/A" | "#REF!" | "#VALUE!" | "#DIV/0!" | "#NAME?")
 }
 
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
@@ -60,7 +61,7 @@ pub fn float_text(number: f64, exact: f64) -> String {
 /// Whether an id is a long number that was rounded, as in `1.23457E+15`.
 pub fn is_rounded(id: &str) -> bool {
     let parts = id.split_once("E+").or_else(|| id.split_once("e+"));
-    parts.is_some_and(|(digits, power)| number(digits).is_some() && power.parse::<u8>().is_ok())
+    parts.is_some_and(|(digits, power)| number(digits).is_some() && power.parse::<u8>().is_ok_and(|power| power > 6))
 }
 
 /// Any column as text.

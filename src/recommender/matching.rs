@@ -124,7 +124,7 @@ impl Recommender {
     /// Whether a typed list has titles and no sure id, so that `1917` is the film.
     fn lists_only_titles(&self, history: &History, finder: &Finder) -> bool {
         let is_id = |entry: &&Entry| self.items.ids.index(&entry.id).is_some();
-        let is_title = |entry: &Entry| !finder.by_title(&entry.id, entry.year).is_empty();
+        let is_title = |entry: &Entry| !finder.by_exact_title(&entry.id).is_empty();
         let typed = || history.entries.iter().filter(|entry| entry.is_typed);
         typed().any(|entry| !is_id(&entry) && entry.id.parse::<u64>().is_err()) && typed().filter(is_id).all(is_title)
     }

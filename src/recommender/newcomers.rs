@@ -4,7 +4,7 @@ use super::{Histories, Recommender};
 use crate::{
     History, Observer, ReadOptions, Task,
     compute::sparse::Sparse,
-    data::search::Finder,
+    data::{scale::LIKED_SHARE, search::Finder},
     io::lists::{self, Entry, Status},
 };
 use anyhow::{Result, bail, ensure};
@@ -12,8 +12,6 @@ use std::{collections::BTreeMap, path::Path};
 
 /// Looking for near misses takes a pass over every title.
 const MOST_SUGGESTIONS: usize = 10;
-/// As in training, a rating above this share of its scale's top is a like.
-const LIKED_SHARE: f32 = 0.7;
 
 impl Recommender {
     /// Reads people's lists: a table, a title or id on each line, or a MyAnimeList export.
@@ -112,7 +110,7 @@ impl Recommender {
         let site = history.origin.site_scale;
         let ours = &self.header.scale;
         let remedy = || {
-            let example = site.map_or_else(|| if highest <= 5.0 { [0.5, 5.0] } else { [1.0, 10.0] }, |scale| scale);
+            let example = site.unwrap_or(if highest <= 5.0 { [0.5, 5.0] } else { [1.0, 10.0] });
             format!("say which scale the list is on, as in --list-scale {}-{}", example[0], example[1])
         };
         if let Some([low, high]) = history.scale {
@@ -154,10 +152,13 @@ impl Recommender {
     fn evidence_of(&self, rating: f32, scale: Option<[f32; 2]>) -> Option<f32> {
         let ours = &self.header.scale;
         let mapped = scale.map(|[low, high]| ours.low + (rating - low) / (high - low) * (ours.high - ours.low));
-        let is_liked = match (self.task(), self.header.goal.min_rating, scale) {
-            (Task::Rating, ..) => return Some(mapped.unwrap_or(rating)),
-            (_, Some(least), _) => mapped.map_or(rating, |mapped| ours.round_all(&[mapped])[0]) >= least,
-            (_, None, scale) => scale.is_some_and(|[_, high]| rating > LIKED_SHARE * high),
+        let [_, top] = scale.unwrap_or([ours.low, ours.high]);
+        let is_liked = match self.header.goal.min_rating {
+            _ if self.task() == Task::Rating => return Some(mapped.unwrap_or(rating)),
+            Some(least) if least != ours.liked() || top <= 0.0 => {
+                mapped.map_or(rating, |mapped| ours.round_all(&[mapped])[0]) >= least
+            }
+            _ => rating > LIKED_SHARE * top,
         };
         is_liked.then_some(1.0)
     }

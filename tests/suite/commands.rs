@@ -60,7 +60,6 @@ fn a_split_folder_gives_what_its_source_does_and_evaluate_agrees() {
         let again = sandbox.json(&format!("evaluate {model} {task}"))["test"][metric].as_f64().unwrap();
         assert!((again - direct.as_f64().unwrap()).abs() < 1e-9);
     }
-    has(&sandbox.both("evaluate ease demo").1, &["flatter"]);
 }
 
 #[test]

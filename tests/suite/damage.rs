@@ -130,7 +130,10 @@ fn what_cannot_fit_is_refused_with_a_size_and_a_remedy() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "wide.csv",
-        format!("user,item\n{}", (0..1_500_000).map(|item| format!("{},{item}\n", item % 50)).collect::<String>()),
+        format!(
+            "user,item\n{}",
+            (0..1_500_000).map(|item| format!("{},{}\n", item % 50, item % 1_499_001)).collect::<String>()
+        ),
     );
     sandbox.fails("train ease wide.csv --split random --device cpu", &["GB of memory", "ials"]);
     sandbox

@@ -127,7 +127,7 @@ fn a_repeated_pair_keeps_its_latest_rating() {
     }
     has(
         &message(sandbox.open("user,item,rating,date\n1,1,5,01/02/2021\n1,1,2,02/01/2021\n")),
-        &["day first", "--time-column"],
+        &["day first", "--dates"],
     );
 }
 
@@ -172,7 +172,10 @@ fn bad_input_is_named() {
     }
     for (text, words) in [
         (format!("{CLEAN}4,10\n"), ["line 6", "4,10"]),
-        (format!("{CLEAN},10,3\n"), ["line 6", "user is empty"]),
+        (format!("{CLEAN}4,10,3,2\n5,10\n"), ["line 6", "4 field(s)"]),
+        (format!("{CLEAN}\"two\nlines\",10,3\n\n4,10,x\n"), ["line 9", "`x`"]),
+        (format!("{CLEAN}1.23457E+15,10,3\n"), ["line 6", "rounded"]),
+        ("user,item\n1,2\nuser,item\n3,4\n".into(), ["line 3", "repeats the header"]),
         (format!("{CLEAN}4,\"10,3\n"), ["line 6", "quote"]),
         (format!("{CLEAN}4,{},3\n", "\"a".repeat(1 << 20)), ["line 6", "limit"]),
         (String::new(), ["data.csv", "empty"]),

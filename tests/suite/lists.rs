@@ -28,26 +28,24 @@ fn staircase(model: &str) -> Sandbox {
 }
 
 fn items(sandbox: &Sandbox, options: &str) -> String {
-    let found = sandbox.json(&format!("recommend run {options}"));
-    found["recommendations"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|row| row["item"].as_str().unwrap())
-        .collect::<Vec<_>>()
-        .join(" ")
+    sandbox.column(&format!("recommend run {options}"), "item")
 }
 
 #[test]
 fn seen_items_and_filters_leave_exactly_the_rest() {
     let sandbox = staircase("popular");
     sandbox.write("no.txt", "2\nSix\n");
+    sandbox.write("empty.txt", "");
+    sandbox.write("sold-out.csv", "item,quantity\n2,0\n999,0\n");
     for (options, expected) in [
         ("--user 9 -n 3", "10"),
         ("--user 10", ""),
         ("--user 0 -n 20", "1 2 3 4 5 6 7 8 9"),
         ("--user 1 -n 3 --exclude 2 --exclude 4", "3 5 6"),
         ("--user 1 -n 4 --exclude no.txt", "3 4 5 7"),
+        ("--user 1 -n 2 --exclude empty.txt", "2 3"),
+        ("--user 1 -n 2 --exclude sold-out.csv --exclude 3,998", "4 5"),
+        ("--user 1 --allow empty.txt", ""),
         ("--user 1 --allow 9,1,7", "7 9"),
         ("--user 1 -n 3 --genre comedy", "3 5 7"),
     ] {
@@ -55,7 +53,8 @@ fn seen_items_and_filters_leave_exactly_the_rest() {
     }
     sandbox.fails("recommend run --user nobody", &["`nobody`"]);
     sandbox.fails("recommend run --user 1 --genre Opera", &["opera", "Comedy"]);
-    sandbox.fails("recommend run --user 1 --exclude Sevn", &["did you mean", "Seven"]);
+    has(&sandbox.both("recommend run --user 1 --exclude Sevn").1, &["did you mean", "Seven", "1 item(s) of a filter"]);
+    sandbox.fails("recommend run --user 1 --exclude mislaid.txt", &["cannot open mislaid.txt"]);
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! One binary for every integration test, because linking libtorch and polars is slow.
 
+mod ambiguity;
 mod commands;
 mod contract;
 mod damage;
 mod fetch;
+mod figures;
 mod files;
+mod forms;
 mod lists;
+mod matching;
 mod ownership;
 mod properties;
 mod sharing;

@@ -6,10 +6,15 @@ use std::{
     path::PathBuf,
     process::{Command, Output},
 };
-use tchrec::{Dataset, Goal, Lab, ModelKind, Parts, Recommender, Split, parse_settings};
+use tchrec::{Dataset, Goal, Lab, ModelKind, Parts, ReadOptions, Recommender, Split, parse_settings};
 
 pub fn random(seed: u64) -> rand_pcg::Pcg64Mcg {
     rand_pcg::Pcg64Mcg::seed_from_u64(seed)
+}
+
+/// A file or folder under `tests/cases`, all of which are invented.
+pub fn case(name: &str) -> String {
+    format!("{}/tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// A temporary folder in which the command runs.
@@ -45,6 +50,20 @@ impl Sandbox {
 
     pub fn open(&self, text: impl AsRef<[u8]>) -> anyhow::Result<Dataset> {
         Dataset::open(self.write("data.csv", text))
+    }
+
+    /// Reads text with some options changed.
+    pub fn open_with(&self, text: impl AsRef<[u8]>, change: impl FnOnce(&mut ReadOptions)) -> anyhow::Result<Dataset> {
+        let mut options = ReadOptions::default();
+        change(&mut options);
+        Dataset::open_with(self.write("data.csv", text), &options)
+    }
+
+    /// One column of a command's JSON rows, joined by spaces.
+    pub fn column(&self, line: &str, key: &str) -> String {
+        let document = self.json(line);
+        let rows = document.as_object().unwrap().values().next().unwrap().as_array().unwrap();
+        Vec::from_iter(rows.iter().map(|row| row[key].as_str().unwrap())).join(" ")
     }
 
     pub fn program(&self, program: &str) -> Command {

@@ -9,7 +9,8 @@ pub fn read(text: &str, options: &ReadOptions, lookup: &dyn Lookup) -> Result<Hi
     for (number, line) in (1..).zip(text.lines()).flat_map(|(at, line)| line.split('\r').map(move |line| (at, line))) {
         let line = line.trim().trim_end_matches([',', ';']);
         let is_remark = line.is_empty() || (line.starts_with('#') && !lookup.knows(line));
-        if !is_remark && !(entries.is_empty() && is_header(&unquoted(line), lookup)?) {
+        let is_skipped = is_remark || (entries.is_empty() && is_header(&unquoted(line), lookup)?);
+        if !is_skipped {
             entries.push(entry(line, options, lookup).with_context(|| format!("line {number}"))?);
         }
     }

@@ -5,7 +5,11 @@ use super::{
     dialect::{Block, Dialect, count},
     sniff::{Record, Sample},
 };
-use crate::io::{limits, options::ReadOptions, values};
+use crate::io::{
+    limits,
+    options::{Layout, ReadOptions},
+    values,
+};
 use anyhow::{Context, Result, bail};
 use polars::{io::csv::read::_csv_read_internal::read_chunk, prelude::*};
 use std::borrow::Cow;
@@ -32,6 +36,9 @@ pub fn open<'a>(mut text: Cow<'a, str>, options: &ReadOptions) -> Result<Table<'
     let (outline, skipped) = sample.outline(options)?;
     let header = if outline.names.is_some() { "a" } else { "no" };
     let mut form = format!("{:?} between fields, {header} header", sample.dialect.separator);
+    if options.layout == Some(Layout::Adjacency) {
+        form = format!("{header} header");
+    }
     if let above @ 1.. = skipped - usize::from(outline.names.is_some()) {
         form += &format!(", {above} row(s) above the table skipped");
     }
@@ -73,15 +80,31 @@ fn parse(block: &Block, dialect: &Dialect, width: usize, wanted: &[Wanted]) -> R
     wanted.iter().map(|(column, _)| Ok(frame.column(&column.to_string())?.clone())).collect()
 }
 
+/// Whether the text has nothing like `007`, `+7` or `-0`, which as a number would merge with another id.
+fn numbers_print_back(text: &[u8], mark: u8) -> bool {
+    let is_padded = |before: u8, first: u8, next: u8| {
+        let begins_number = (before == mark) | !(before.is_ascii_digit() | (before == b'.'));
+        (first == b'+') | ((first == b'-') & (next == b'0')) | (begins_number & (first == b'0') & next.is_ascii_digit())
+    };
+    let [first, second, ..] = *text else { return true };
+    // Without branches, this is vectorised.
+    let triples = text.iter().zip(&text[1..]).zip(&text[2..]);
+    !triples.fold(is_padded(b'\n', first, second), |found, ((&before, &first), &next)| {
+        found | is_padded(before, first, next)
+    })
+}
+
 impl Delimited<'_> {
     fn batch(&self, block: &Block, wanted: &[Wanted], least: usize) -> Result<Batch> {
         let mut wanted = wanted.to_vec();
         let last = wanted.iter().find(|(column, _)| column + 1 == self.width).cloned();
         wanted.push(last.unwrap_or((self.width - 1, DataType::String)));
-        let as_text = |_| Vec::from_iter(wanted.iter().map(|(column, _)| (*column, DataType::String)));
-        let mut columns = parse(block, &self.dialect, self.width, &wanted)
-            .or_else(|error| parse(block, &self.dialect, self.width, &as_text(error)))
-            .with_context(|| format!("line {} or one of the next", block.first_line))?;
+        let as_text = Vec::from_iter(wanted.iter().map(|(column, _)| (*column, DataType::String)));
+        let read = |wanted: &[Wanted]| parse(block, &self.dialect, self.width, wanted);
+        let typed = (wanted != as_text && numbers_print_back(block.text.as_bytes(), self.dialect.mark as u8))
+            .then(|| read(&wanted).ok());
+        let columns = typed.flatten().map_or_else(|| read(&as_text), Ok);
+        let mut columns = columns.with_context(|| format!("line {} or one of the next", block.first_line))?;
         let last = columns.pop().context("the last column was added")?;
         let bytes = block.text.as_bytes();
         // With no row short of the last column, the right number of separators means that none is too long.

@@ -79,9 +79,9 @@ pub enum ShortRows {
 impl<'a> Table<'a> {
     /// Of a workbook's sheets, the one that `suits` is read.
     pub fn open(blob: &'a Blob, options: &ReadOptions, suits: fn(&Outline) -> bool) -> Result<Self> {
-        let open = || match blob.bytes.first_chunk() {
-            Some(b"PAR1") => parquet::open(&blob.bytes),
-            _ if Self::is_binary(blob) => workbook::open(&blob.bytes, options, suits),
+        let open = || match blob.bytes().first_chunk() {
+            Some(b"PAR1") => parquet::open(blob.bytes()),
+            _ if Self::is_binary(blob) => workbook::open(blob.bytes(), options, suits),
             _ => Self::from_text(blob.text()?, options),
         };
         Ok(Self { name: blob.name.clone(), ..guard::catch(open).with_context(|| blob.name.clone())? })
@@ -89,7 +89,7 @@ impl<'a> Table<'a> {
 
     /// Whether the bytes are Parquet or a workbook.
     pub fn is_binary(blob: &Blob) -> bool {
-        matches!(blob.bytes.first_chunk(), Some(b"PAR1" | b"PK\x03\x04" | b"\xd0\xcf\x11\xe0"))
+        matches!(blob.bytes().first_chunk(), Some(b"PAR1" | b"PK\x03\x04" | b"\xd0\xcf\x11\xe0"))
     }
 
     pub fn from_text(text: Cow<'a, str>, options: &ReadOptions) -> Result<Self> {

@@ -4,9 +4,9 @@ use super::dialect::Dialect;
 use crate::io::{
     columns::Outline,
     limits,
-    names::count_known,
+    names::{self, Names, count_known},
     options::{Layout, ReadOptions},
-    values::number,
+    values::{is_missing, number},
 };
 use anyhow::{Result, bail};
 use std::cmp::Reverse;
@@ -186,16 +186,23 @@ fn heads_columns(first: &Record, rest: &[Record], options: &ReadOptions) -> bool
     };
     // A first row of text ids whose rating is `NaN` is bad data, not a header.
     let is_words = !first.cells.iter().any(|cell| has_digit(cell) || cell.parse::<f32>().is_ok());
-    let is_partly_known = first.cells.len() > 2 && first.numbers() == 0 && count_known(&first.cells, options) > 0;
+    // Of two columns, one may be a title such as `Game`, so only the plainest names count.
+    static PLAINEST: Names = Names::new(&["(user|item)(id)?|title|name|id"]);
+    let has_name = if first.cells.len() > 2 {
+        count_known(&first.cells, options) > 0
+    } else {
+        first.cells.iter().any(|cell| PLAINEST.has(cell))
+    };
+    let is_partly_known = first.numbers() == 0 && has_name;
     (is_words && (0..first.cells.len()).any(labels_values)) || is_partly_known
 }
 
 /// Whether a matrix's first record names its items: it has words, or stands over the users' column, or counts upward.
 fn heads_a_matrix(first: &Record) -> bool {
     let items = &first.cells[1..];
-    let has_words = items.iter().any(|cell| number(cell).is_none() && !crate::io::values::is_missing(cell));
+    let has_words = items.iter().any(|cell| number(cell).is_none() && !is_missing(cell));
     let is_full = items.iter().all(|cell| !cell.is_empty());
-    let heads_users = first.cells[0].is_empty() || crate::io::names::USER.has(&first.cells[0]);
+    let heads_users = first.cells[0].is_empty() || names::USER.has(&first.cells[0]);
     let ids: Vec<u64> = items.iter().map_while(|cell| cell.parse().ok()).collect();
     let counts_upward = ids.len() > 5 && ids.len() == items.len() && ids.is_sorted_by(|a, b| a < b);
     has_words || (is_full && heads_users) || counts_upward
