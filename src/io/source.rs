@@ -3,6 +3,7 @@
 use super::limits;
 use anyhow::{Context, Result, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use flate2::bufread::MultiGzDecoder;
 use polars::polars_utils::mmap::MMapSemaphore;
 use std::{
@@ -51,8 +52,15 @@ impl Blob {
 
     pub fn text(&self) -> Result<Cow<'_, str>> {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(self.bytes(), true);
-        let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(self.bytes());
+        // The detector reads 12 MB a second, and lines of ASCII tell it nothing.
+        let bytes = self.bytes();
+        let lines =
+            bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(2)..].split_inclusive(|&byte| byte == b'\n');
+        for line in lines.filter(|line| !line.is_ascii()) {
+            detector.feed(line, false);
+        }
+        detector.feed(&[], true);
+        let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
         ensure!(!damaged, "it is not valid {} text: save it as UTF-8 CSV", encoding.name());
         Ok(text)
     }
