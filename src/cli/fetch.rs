@@ -1,5 +1,5 @@
 use super::{
-    console::{bar, tell},
+    console::{Console, bar, tell},
     tune::duration,
 };
 use anyhow::Result;
@@ -14,11 +14,12 @@ use tchrec::{
 #[command(after_help = "Example:
   tchrec fetch ml-1m && tchrec compare ml-1m
 
-Sets are kept in your cache folder, or in $TCHREC_CACHE. HTTPS_PROXY, ALL_PROXY and NO_PROXY are honoured.")]
+Sets are kept in your cache folder, or in $TCHREC_CACHE.
+ALL_PROXY, HTTPS_PROXY and NO_PROXY are honoured, for HTTP and SOCKS proxies, and so are the system's certificates.")]
 pub struct Fetch {
     #[arg(value_parser = PUBLIC_SETS.map(|set| set.name))]
     name: String,
-    /// A mirror's address for the zip file; the same checks apply
+    /// A mirror's address for the zip file, which is then the only one asked; the same checks apply
     #[arg(long, value_name = "ADDRESS")]
     url: Option<String>,
     /// How long the server may stay silent
@@ -36,7 +37,8 @@ impl Fetch {
         tell(set.terms);
         let download = || {
             let bar = bar(0, "{bar:30} {bytes}/{total_bytes} {bytes_per_sec}");
-            let path = set.fetch(&FetchOptions { address: self.url, timeout: self.timeout }, |done, total| {
+            let options = FetchOptions { address: self.url, timeout: self.timeout };
+            let path = set.fetch_observed(&options, &Console::default(), |done, total| {
                 bar.set_length(total.unwrap_or(done));
                 bar.set_position(done);
             });

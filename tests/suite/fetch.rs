@@ -83,3 +83,78 @@ fn a_proxy_is_used() {
         sandbox.command(&format!("fetch ml-latest-small --url {origin}")).env("ALL_PROXY", proxy).output().unwrap();
     assert!(output.status.success(), "{output:?}");
 }
+
+/// A SOCKS5 proxy that answers one request itself, and connects to nothing.
+fn socks_proxy() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        // The greeting offers one method, and the request names an IPv4 address.
+        stream.read_exact(&mut [0; 3]).unwrap();
+        stream.write_all(&[5, 0]).unwrap();
+        stream.read_exact(&mut [0; 10]).unwrap();
+        stream.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+        read_request(&stream);
+        stream.write_all(&whole(&archive())).unwrap();
+    });
+    address
+}
+
+#[test]
+fn a_socks_proxy_is_used_and_an_unknown_kind_is_not_bypassed() {
+    let fetch = |origin: String, scheme: &str| {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&format!("fetch ml-latest-small --url {origin}"));
+        command.env("ALL_PROXY", format!("{scheme}://{}", socks_proxy())).output().unwrap()
+    };
+    for scheme in ["socks5", "socks5h"] {
+        let output = fetch(serve_bytes(response("500 Bypassed", 0, b"")), scheme);
+        assert!(output.status.success(), "{output:?}");
+    }
+    let output = fetch(serve_bytes(whole(&archive())), "socks6");
+    has(&String::from_utf8_lossy(&output.stderr), &["ALL_PROXY is not a proxy's address"]);
+}
+
+/// The `openssl` command makes the certificates and serves.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_systems_certificates_decide_whom_to_trust() {
+    use std::process::Stdio;
+    let sandbox = Sandbox::new();
+    let openssl = |line: &str| {
+        let mut command = sandbox.program("openssl");
+        command.args(line.split(' ')).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    };
+    let certify = |name: &str, options: &str| {
+        let key = format!("-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key");
+        let line = format!("req -x509 {key} -subj /CN={name} -out {name}.pem {options}");
+        let output = openssl(line.trim()).output().expect("this test needs the openssl command");
+        assert!(output.status.success(), "{output:?}");
+    };
+    certify("ours", "");
+    certify("theirs", "");
+    certify(
+        "server",
+        "-CA ours.pem -CAkey ours.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    );
+    sandbox.write("none.pem", "");
+    sandbox.write("set.zip", whole(&archive()));
+
+    let mut server = openssl("s_server -accept 127.0.0.1:0 -cert server.pem -key server.key -HTTP").spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map_while(Result::ok);
+    let address = lines.find_map(|line| Some(line.strip_prefix("ACCEPT ")?.to_owned())).unwrap();
+    let [ours, theirs, none] = ["ours.pem", "theirs.pem", "none.pem"].map(|authorities| {
+        let mut command = sandbox.command(&format!("fetch ml-latest-small --force --url https://{address}/set.zip"));
+        command.env("SSL_CERT_FILE", authorities).env_remove("SSL_CERT_DIR").output().unwrap()
+    });
+    server.kill().unwrap();
+    server.wait().unwrap();
+
+    assert!(ours.status.success(), "{ours:?}");
+    // With no authorities of its own, a system falls back on Mozilla's, who do not know ours either.
+    for refused in [theirs, none] {
+        has(&String::from_utf8_lossy(&refused.stderr), &["UnknownIssuer"]);
+    }
+}
