@@ -1,12 +1,13 @@
 //! A dense matrix on the CPU whose rows are whole vector registers.
 
 use super::{
+    product::multiply,
     random::{Random, gaussian},
     simd::{Lane, WIDTH, add_rows, vectorised},
     sparse::Sparse,
     tensor,
 };
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{MatMut, MatRef};
 use rayon::prelude::*;
 use tch::{Device, Tensor};
 
@@ -148,9 +149,4 @@ impl Table {
         let out = MatMut::from_row_major_slice_mut(products, vectors.rows(), count);
         multiply(out, vectors.view(), self.view().subrows(0, count).transpose());
     }
-}
-
-/// `out = left × right`
-pub fn multiply(out: MatMut<f32>, left: MatRef<f32>, right: MatRef<f32>) {
-    faer::linalg::matmul::matmul(out, Accum::Replace, left, right, 1.0, Par::rayon(0));
 }

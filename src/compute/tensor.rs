@@ -1,6 +1,6 @@
 //! Bridges between libtorch tensors and Rust slices.
 
-use super::{sparse::Sparse, table::multiply};
+use super::{product::multiply, sparse::Sparse};
 use faer::{MatMut, MatRef};
 use tch::{Device, Kind, Tensor};
 
