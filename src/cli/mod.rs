@@ -16,6 +16,7 @@ mod recommend;
 mod reproduce;
 mod similar;
 mod split;
+mod threads;
 mod train;
 mod tune;
 

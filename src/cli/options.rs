@@ -1,7 +1,7 @@
 //! Options that several commands share.
 
 use super::console::{Console, tell};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use std::{
     io::{BufWriter, IsTerminal, Write},
@@ -36,20 +36,7 @@ pub fn stdout() -> impl Write {
 
 impl Common {
     pub fn set_threads(&self) -> Result<()> {
-        let threads =
-            self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-        if self.threads.is_some() {
-            // SAFETY: no other thread has started.
-            unsafe { std::env::set_var("POLARS_MAX_THREADS", threads.to_string()) };
-        }
-        // libtorch does not see a container's limit on cores.
-        if self.threads.is_some() || tch::get_num_threads() as usize > threads {
-            tch::set_num_threads(threads as i32);
-        }
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads.map_or(0, usize::from))
-            .build_global()
-            .context("cannot start threads")
+        super::threads::start(self.threads.map(usize::from))
     }
 
     pub fn format(&self) -> Format {
