@@ -128,13 +128,12 @@ struct Examples {
 impl Stack {
     /// The members, and the counts and neighbours that the features need.
     fn fit_members(&self, trainer: &mut Trainer) -> Result<Weights> {
+        let members = self.members.fit(trainer)?;
         let data = trainer.data;
         let clicks: Vec<f32> =
             counts(data.rows.items(), data.items).iter().map(|&count| count as f32 / data.users as f32).collect();
-        let neighbours = item_knn::nearest(data, NEIGHBOURS, 5.0);
-        Ok(self
-            .members
-            .fit(trainer)?
+        let neighbours = item_knn::nearest(data, NEIGHBOURS, 5.0, trainer.deadline())?;
+        Ok(members
             .with("popularity", Tensor::from_slice(&clicks))
             .with_sparse("neighbours", &neighbours)
             .with_sparse("item_genres", &data.genres))
@@ -152,14 +151,16 @@ impl Stack {
         let (mut items, mut features, mut hits) = (Vec::new(), Vec::new(), Vec::new());
         for fold in order.chunks(data.users.div_ceil(self.folds)) {
             interrupt::check()?;
-            ensure!(!trainer.must_stop(), "the time budget ran out");
+            trainer.deadline().check()?;
             let others = data.without_users(fold);
             let proposer = self.proposer(&self.fit_members(&mut Trainer {
                 replay: &trainer.log.kept_epochs,
+                deadline: trainer.deadline,
                 ..Trainer::new(&others, Device::Cpu, trainer.seed)
             })?)?;
             let users: Vec<_> = fold.iter().cycle().take(self.examples.div_ceil(self.folds)).collect();
             for users in users.chunks(256) {
+                trainer.deadline().check()?;
                 let mut clicks: Vec<Vec<u32>> =
                     users.iter().map(|&&user| data.by_user().indices(user as usize).to_vec()).collect();
                 let halves: Vec<_> = clicks.iter_mut().map(|clicks| hide_a_fifth(clicks, random)).collect();
