@@ -5,7 +5,10 @@
 
 use crate::{
     Lab, ModelKind, Run, Settings, Split, Task,
-    compute::random::{Random, gaussian, stream},
+    compute::{
+        deadline::OutOfTime,
+        random::{Random, gaussian, stream},
+    },
     evaluate::main_metric,
     interrupt,
     lab::Fitted,
@@ -13,7 +16,7 @@ use crate::{
     settings::{answers_to, tidy, typed, unknown},
     train::Memo,
 };
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::{
     collections::{BTreeSet, HashSet},
@@ -22,9 +25,21 @@ use std::{
 
 /// For `auto`: the models in turn, each with the share of the budget that is spent when it ends.
 const RATING_PLAN: &[(&str, f64)] = &[("mf", 0.15), ("bayes", 0.9), ("latent", 0.97), ("bias", 1.0)];
-const RANKING_PLAN: &[(&str, f64)] = &[("ease", 0.08), ("ials", 0.25), ("hybrid", 0.28), ("stack", 1.0)];
+const RANKING_PLAN: &[(&str, f64)] =
+    &[("ease", 0.08), (EASE_STAND_IN, 0.08), ("ials", 0.25), ("hybrid", 0.28), ("stack", 1.0)];
+/// Tried only if `ease` is too slow or too large.
+const EASE_STAND_IN: &str = "item-knn";
+/// The deviation of the first steps, as a share of the logarithm of each setting's range.
+const FIRST_REACH: f64 = 0.15;
 /// More trials than this on one model would only fit the validation part's noise.
 const MOST_TRIALS: usize = 150;
+/// If this many trials fail before one ends, the cause is not a setting.
+const MOST_FAILURES: usize = 12;
+/// While there is nothing to save, fits have this long whatever the budget, so that small data gets the model asked for.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+/// What is saved when no planned model ends: the first of these that does. The last needs no time.
+const RATING_RESERVES: &[&str] = &["mean"];
+const RANKING_RESERVES: &[&str] = &["ease", "item-knn", "popular"];
 
 /// One fit of a search.
 #[derive(Clone, Debug)]
@@ -49,20 +64,32 @@ pub struct Tuning {
     pub trials: Vec<Trial>,
 }
 
+/// A trial that ended, from which the search can step.
+struct Foothold {
+    overrides: Settings,
+    settings: Settings,
+    merit: f64,
+    cost: Duration,
+}
+
 struct Search<'a> {
     lab: &'a Lab<'a>,
     split: &'a Split,
+    fixed: &'a Settings,
     metric: &'static str,
     began: Instant,
-    deadline: Instant,
+    budget: Duration,
     memo: Memo,
     random: Random,
     trials: Vec<Trial>,
     best: Option<(Fitted, Settings)>,
+    /// Models of which no trial ended.
+    left_out: Vec<&'static str>,
 }
 
 impl Lab<'_> {
     /// Searches a model's settings, or with `None` the models too. Settings in `fixed` are left alone.
+    /// If no fit can end within the budget, a quicker model is returned, and the observer is told.
     pub fn tune(
         &self,
         kind: Option<&'static ModelKind>,
@@ -71,52 +98,29 @@ impl Lab<'_> {
         budget: Duration,
     ) -> Result<Tuning> {
         ensure!(!split.valid.is_empty(), "tuning needs validation data, and this split has none");
-        let (task, began) = (split.goal.task, Instant::now());
-        let only = kind.map(|kind| [(kind.name, 1.0)]);
-        let plan = only.as_ref().map_or(if task == Task::Rating { RATING_PLAN } else { RANKING_PLAN }, |only| only);
-        let plan =
-            plan.iter().map(|&(name, share)| Ok((ModelKind::named(name)?, share))).collect::<Result<Vec<_>>>()?;
-        let known: BTreeSet<String> = plan.iter().flat_map(|(kind, _)| kind.defaults()).map(|(key, _)| key).collect();
-        for key in fixed.keys().filter(|_| kind.is_none()) {
-            ensure!(known.iter().any(|known| answers_to(known, key)), unknown(key, "auto", &known));
-        }
-        let metric = kind.map_or(main_metric(task), |kind| kind.metric);
-        let (deadline, random) = (began + budget, stream(self.seed, 1));
+        let task = split.goal.task;
         let mut search = Search {
             lab: self,
             split,
-            metric,
-            began,
-            deadline,
+            fixed,
+            metric: kind.map_or(main_metric(task), |kind| kind.metric),
+            began: Instant::now(),
+            budget,
             memo: Memo::new(),
-            random,
+            random: stream(self.seed, 1),
             trials: Vec::new(),
             best: None,
+            left_out: Vec::new(),
         };
-        // Each model's best settings, as a later blend names them.
-        let mut members = Settings::from_iter([("models".into(), "ease+ials".into())]);
-        let mut failure = anyhow!("no trial ended within the budget");
-        for (model, share) in plan {
-            if search.best.is_some() && (Instant::now() > deadline || interrupt::requested()) {
-                break;
-            }
-            let mut start = fixed.clone();
-            if kind.is_none() {
-                start = model.own_share_of(&members.clone().into_iter().chain(start).collect());
-            }
-            match search.climb(model, start, fixed, began + budget.mul_f64(share)) {
-                Ok(best) if model.defaults().contains_key("models") => drop(best),
-                Ok(best) => {
-                    members.extend(best.into_iter().map(|(key, value)| (format!("{}.{key}", model.name), value)))
-                }
-                Err(error) if kind.is_none() => {
-                    self.observer.note(&format!("{} is left out: {error:#}", model.name));
-                    failure = error;
-                }
-                Err(error) => return Err(error),
-            }
+        match kind {
+            Some(kind) => search.one_model(kind)?,
+            None => search.every_model()?,
         }
-        let (fitted, overrides) = search.best.ok_or(failure)?;
+        if search.best.is_none() {
+            search.fall_back()?;
+        }
+        let metric = search.metric;
+        let (fitted, overrides) = search.best.context("no trial ended")?;
         if fitted.log.cut_short && !interrupt::requested() {
             self.observer.note("the budget ended the first fit early: `train` would run it to the end");
         }
@@ -131,53 +135,165 @@ impl Lab<'_> {
 }
 
 impl Search<'_> {
-    /// Returns the model's best overrides.
-    fn climb(
-        &mut self,
-        kind: &'static ModelKind,
-        mut overrides: Settings,
-        fixed: &Settings,
-        until: Instant,
-    ) -> Result<Settings> {
-        let mut settings = self.lab.resolve(kind, &overrides, self.split)?;
-        let mut began = Instant::now();
-        let mut merit = self.trial(kind, &overrides, &settings)?;
-        let mut tried = HashSet::from([kind.memo_key(&settings)]);
-        let (mut cost, mut reach, mut step, mut may_reverse) = (began.elapsed(), 0.15, None, false);
-        for _ in 1..MOST_TRIALS {
-            if Instant::now() + cost > until || interrupt::requested() {
-                break;
-            }
-            let direction: Vec<f64> = step.take().unwrap_or_else(|| {
-                may_reverse = true;
-                (0..8).map(|_| reach * f64::from(gaussian(&mut self.random))).collect()
-            });
-            let moved = neighbour(kind, &settings, &direction).into_iter().filter(|(key, _)| !fixed.contains_key(key));
-            let candidate: Settings = overrides.clone().into_iter().chain(moved).collect();
-            let resolved = self.lab.resolve(kind, &candidate, self.split)?;
-            if !tried.insert(kind.memo_key(&resolved)) {
-                continue;
-            }
-            began = Instant::now();
-            // A trial that diverges or does not fit is merely a bad one.
-            let found = self.trial(kind, &candidate, &resolved).unwrap_or(f64::NEG_INFINITY);
-            let loser = if found > merit {
-                (merit, overrides, cost, step, may_reverse) =
-                    (found, candidate, began.elapsed(), Some(direction), false);
-                std::mem::replace(&mut settings, resolved)
-            } else {
-                step = std::mem::take(&mut may_reverse).then(|| direction.iter().map(|part| -part).collect());
-                reach = (0.95 * reach).max(0.05);
-                resolved
-            };
-            self.memo.remove(&kind.memo_key(&loser));
+    fn one_model(&mut self, kind: &'static ModelKind) -> Result<()> {
+        match self.climb(kind, self.fixed.clone(), 1.0) {
+            Err(error) if error.is::<OutOfTime>() => self.leave_out(kind, &error),
+            outcome => drop(outcome?),
         }
-        Ok(overrides)
+        Ok(())
     }
 
-    fn trial(&mut self, kind: &'static ModelKind, overrides: &Settings, settings: &Settings) -> Result<f64> {
-        let fitted = self.lab.attempt(kind, settings.clone(), self.split, &mut self.memo, Some(self.deadline))?;
-        ensure!(!fitted.log.cut_short || self.best.is_none(), "the time budget ran out");
+    fn every_model(&mut self) -> Result<()> {
+        let plan = if self.split.goal.task == Task::Rating { RATING_PLAN } else { RANKING_PLAN };
+        let plan =
+            plan.iter().map(|&(name, share)| Ok((ModelKind::named(name)?, share))).collect::<Result<Vec<_>>>()?;
+        let known: BTreeSet<String> = plan.iter().flat_map(|(kind, _)| kind.defaults()).map(|(key, _)| key).collect();
+        for key in self.fixed.keys() {
+            ensure!(known.iter().any(|known| answers_to(known, key)), unknown(key, "auto", &known));
+        }
+        plan.iter().try_for_each(|(kind, _)| kind.check(&kind.own_share_of(self.fixed)))?;
+        // The plain models that ended, and their best settings as a blend names them.
+        let mut members = Vec::new();
+        let mut found = Settings::new();
+        for (kind, share) in plan {
+            if self.best.is_some() && self.is_over() {
+                break;
+            }
+            let is_blend = kind.defaults().contains_key("models");
+            let lacks_members = is_blend && members.len() < 2;
+            let is_spare = kind.name == EASE_STAND_IN && !self.left_out.contains(&"ease");
+            if lacks_members || is_spare {
+                continue;
+            }
+            let mut start = Settings::from_iter([("models".into(), members.join("+").into())]);
+            start.extend(found.clone());
+            start.extend(self.fixed.clone());
+            match self.climb(kind, kind.own_share_of(&start), share) {
+                Ok(_) if is_blend => {}
+                Ok(best) => {
+                    members.push(kind.name);
+                    found.extend(best.into_iter().map(|(key, value)| (format!("{}.{key}", kind.name), value)));
+                }
+                Err(error) => self.leave_out(kind, &error),
+            }
+        }
+        Ok(())
+    }
+
+    fn leave_out(&mut self, kind: &ModelKind, error: &anyhow::Error) {
+        self.lab.observer.note(&format!("{} is left out: {error:#}", kind.name));
+        self.left_out.push(kind.name);
+    }
+
+    /// Fits a reserve with its defaults. One that a blend has already fitted comes from the memo at no cost.
+    fn fall_back(&mut self) -> Result<()> {
+        let reserves = if self.split.goal.task == Task::Rating { RATING_RESERVES } else { RANKING_RESERVES };
+        let untried: Vec<_> = reserves.iter().filter(|name| !self.left_out.contains(name)).collect();
+        let mut outcome = Ok(());
+        for name in untried {
+            outcome = self.trial(ModelKind::named(name)?, &Settings::new()).map(drop);
+            if outcome.is_ok() {
+                self.lab.observer.note(&format!("no planned fit ended, so {name} is saved instead"));
+                break;
+            }
+        }
+        outcome
+    }
+
+    fn is_over(&self) -> bool {
+        self.began.elapsed() >= self.budget || interrupt::requested()
+    }
+
+    /// When a fit that starts now must stop.
+    fn deadline(&self) -> Instant {
+        self.began + if self.best.is_some() { self.budget } else { self.budget.max(LEAST_TIME) }
+    }
+
+    /// Tries `overrides`, and if that fails, settings ever further from them.
+    fn find_footing(&mut self, kind: &'static ModelKind, overrides: Settings) -> Result<Foothold> {
+        let settings = self.lab.resolve(kind, &overrides, self.split)?;
+        let failure = match self.trial(kind, &overrides) {
+            Err(failure) if !failure.is::<OutOfTime>() => failure,
+            outcome => return outcome,
+        };
+        let mut tried = HashSet::from([kind.memo_key(&settings)]);
+        for failures in 1..MOST_FAILURES {
+            let direction = self.direction(FIRST_REACH * failures as f64);
+            let candidate = self.moved(kind, &overrides, &settings, &direction);
+            if Instant::now() >= self.deadline() || interrupt::requested() {
+                break;
+            }
+            if self.is_new(kind, &candidate, &mut tried)
+                && let Ok(foothold) = self.trial(kind, &candidate)
+            {
+                self.lab.observer.note(&format!("{} failed with its first settings: {failure:#}", kind.name));
+                return Ok(foothold);
+            }
+        }
+        Err(failure)
+    }
+
+    /// Searches until `share` of the budget is spent, and returns the model's best overrides.
+    fn climb(&mut self, kind: &'static ModelKind, overrides: Settings, share: f64) -> Result<Settings> {
+        let mut best = self.find_footing(kind, overrides)?;
+        let mut tried = HashSet::from([kind.memo_key(&best.settings)]);
+        let mut reach = FIRST_REACH;
+        let mut step = None;
+        let mut may_reverse = false;
+        for _ in 1..MOST_TRIALS {
+            if self.began.elapsed() + best.cost > self.budget.mul_f64(share) || interrupt::requested() {
+                break;
+            }
+            let direction = step.take().unwrap_or_else(|| {
+                may_reverse = true;
+                self.direction(reach)
+            });
+            let candidate = self.moved(kind, &best.overrides, &best.settings, &direction);
+            if !self.is_new(kind, &candidate, &mut tried) {
+                continue;
+            }
+            // A trial that diverges or does not fit is merely a bad one.
+            let loser = match self.trial(kind, &candidate) {
+                Ok(found) if found.merit > best.merit => {
+                    step = Some(direction);
+                    may_reverse = false;
+                    Some(std::mem::replace(&mut best, found))
+                }
+                worse => {
+                    step = std::mem::take(&mut may_reverse).then(|| direction.iter().map(|part| -part).collect());
+                    reach = (0.95 * reach).max(0.05);
+                    worse.ok()
+                }
+            };
+            if let Some(loser) = loser {
+                self.memo.remove(&kind.memo_key(&loser.settings));
+            }
+        }
+        Ok(best.overrides)
+    }
+
+    fn direction(&mut self, reach: f64) -> Vec<f64> {
+        (0..8).map(|_| reach * f64::from(gaussian(&mut self.random))).collect()
+    }
+
+    /// `overrides`, with the settings that are not fixed moved along `direction`.
+    fn moved(&self, kind: &ModelKind, overrides: &Settings, settings: &Settings, direction: &[f64]) -> Settings {
+        let moved = neighbour(kind, settings, direction).into_iter().filter(|(key, _)| !self.fixed.contains_key(key));
+        overrides.clone().into_iter().chain(moved).collect()
+    }
+
+    /// Whether `overrides` are valid and not among `tried`, to which they are added.
+    fn is_new(&self, kind: &ModelKind, overrides: &Settings, tried: &mut HashSet<String>) -> bool {
+        self.lab.resolve(kind, overrides, self.split).is_ok_and(|settings| tried.insert(kind.memo_key(&settings)))
+    }
+
+    fn trial(&mut self, kind: &'static ModelKind, overrides: &Settings) -> Result<Foothold> {
+        let began = Instant::now();
+        let settings = self.lab.resolve(kind, overrides, self.split)?;
+        let deadline = Some(self.deadline());
+        let fitted = self.lab.attempt(kind, settings.clone(), self.split, &mut self.memo, deadline)?;
+        // `train` could not repeat a fit that was cut short, so one is kept only for want of another.
+        ensure!(!fitted.log.cut_short || self.best.is_none(), OutOfTime);
         let (merit, value) =
             (fitted.valid.metrics.merit(self.metric), fitted.valid.metrics.get(self.metric).unwrap_or(f64::NAN));
         self.trials.push(Trial {
@@ -196,7 +312,7 @@ impl Search<'_> {
             ));
             self.best = Some((fitted, overrides.clone()));
         }
-        Ok(merit)
+        Ok(Foothold { overrides: overrides.clone(), settings, merit, cost: began.elapsed() })
     }
 }
 

@@ -16,7 +16,7 @@ use tchrec::{ModelKind, Run, Settings, Task, typed};
 pub struct Tune {
     /// One of `tchrec models`, or `auto` to choose the model too
     model: String,
-    /// Time for the search, as in 45s, 10m or 2h; the final refit is extra
+    /// Time for the search, as in 45s, 10m or 2h; reading the data, and testing and refitting the winner, are extra
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
     budget: Duration,
     /// For `auto` [default: rating if the data has ratings]
