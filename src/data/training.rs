@@ -4,7 +4,7 @@ use super::{
     rows::{Rows, index_bound},
     scale::Scale,
 };
-use crate::compute::sparse::Sparse;
+use crate::compute::{bulk::Spread, sparse::Sparse};
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
@@ -30,6 +30,7 @@ pub struct Size {
     pub users: usize,
     pub items: usize,
     pub rows: usize,
+    /// Of the ratings, with any heavy tails pulled in.
     pub mean: f64,
     pub deviation: f64,
 }
@@ -67,13 +68,9 @@ impl Training {
     }
 
     pub fn size(&self) -> Size {
-        Size {
-            users: self.users,
-            items: self.items,
-            rows: self.rows.len(),
-            mean: self.scale.mean,
-            deviation: self.scale.deviation,
-        }
+        let whole = Spread { mean: self.scale.mean, deviation: self.scale.deviation };
+        let Spread { mean, deviation } = whole.of_bulk(self.rows.ratings());
+        Size { users: self.users, items: self.items, rows: self.rows.len(), mean, deviation }
     }
 
     pub fn by_user(&self) -> &Sparse {
