@@ -2,10 +2,10 @@
 //! `tchrec reproduce ml100k` runs this file; `ml100k.md` has the results.
 
 use anyhow::Result;
-use tchrec::{Comparison, Dataset, Entrant, Goal, Part, Parts, Split, Task, hold_out, report::curves};
+use tchrec::{Comparison, Dataset, Entrant, Goal, Part, Parts, Point, Split, Task, hold_out, report::curves};
 
-/// Every step is run, and the best validation MAE is reported, as the author's is.
-const LOOP: &str = "factors=64 learning_rate=1 regularization=0.1 unit=1 epochs=2688 patience=2688";
+/// Plain steps, every one of them run, and the best validation MAE is reported, as the author's is.
+const LOOP: &str = "factors=64 learning_rate=1 damped=false regularization=0.1 unit=1 epochs=2688 patience=2688";
 
 pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     if (data.rows().len(), data.active()) != (100_000, [943, 1682]) {
@@ -33,6 +33,19 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
         if let Some((accuracy, step)) = accuracies.max_by(|a, b| a.0.total_cmp(&b.0)) {
             study.note(&format!("{name}: the best validation accuracy is {:.2}%, at step {step}", 100.0 * accuracy));
         }
+        if let Some([before, last]) = last_swing(curves) {
+            study.note(&format!(
+                "{name} swings: validation MAE is {before:.4} and {last:.4} at its last two steps, and the table has \
+                 the best step measured. `tchrec train imputed` damps the steps, and does not swing"
+            ));
+        }
     }
     study.picture("curves", &["valid_mae", "valid_accuracy"].map(|column| curves::overlay(&standings.curves(), column)))
+}
+
+/// The validation MAE of the last two steps, if they are further apart than progress would explain.
+fn last_swing(curves: &[Point]) -> Option<[f64; 2]> {
+    let [before, last] = curves.last_chunk::<2>()?.each_ref().map(|point| point.values.get("valid_mae"));
+    let (before, last) = before.zip(last)?;
+    ((before - last).abs() > 0.005 * last).then_some([before, last])
 }
