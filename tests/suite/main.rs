@@ -4,6 +4,7 @@ mod ambiguity;
 mod commands;
 mod contract;
 mod damage;
+mod defaults;
 mod fetch;
 mod figures;
 mod files;
