@@ -6,7 +6,7 @@
 use faer::{Accum, MatMut, MatRef, Par};
 
 /// Multiplications below which waking another thread costs more than it saves.
-const LEAST_SHARED: usize = 1 << 22;
+const LEAST_SHARED: usize = 1 << 24;
 /// Tiles are cut at multiples of this, which fill faer's widest kernels.
 const GRAIN: usize = 64;
 
