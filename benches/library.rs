@@ -6,10 +6,13 @@ use tchrec::{Audience, Dataset, Goal, History, Lab, ModelKind, Quiet, Recommende
 
 fn main() -> Result<()> {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let (model, source) = (words.first().map_or("mf", String::as_str), words.get(1).map_or("demo", String::as_str));
-    let (kind, settings, folder) =
-        (ModelKind::named(model)?, parse_settings(words.iter().skip(2))?, tempfile::tempdir()?);
-    let (mut seconds, mut clock) = (serde_json::Map::new(), Instant::now());
+    let model = words.first().map_or("mf", String::as_str);
+    let source = words.get(1).map_or("demo", String::as_str);
+    let kind = ModelKind::named(model)?;
+    let settings = parse_settings(words.iter().skip(2))?;
+    let folder = tempfile::tempdir()?;
+    let mut seconds = serde_json::Map::new();
+    let mut clock = Instant::now();
     let mut lap = |name: &str| {
         seconds.insert(name.into(), std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64().into())
     };

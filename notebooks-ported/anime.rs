@@ -59,7 +59,8 @@ fn tv_only(data: &Dataset) -> Result<Rows> {
 fn map_of_titles(study: &Comparison, split: &Split) -> Result<Chart> {
     let settings = parse_settings(["factors=2", "regularization=3"])?;
     let recommender = study.lab.fit(ModelKind::named("latent")?, &settings, split)?.recommender;
-    let (vectors, known) = (recommender.item_embeddings()?, recommender.best_known(600));
+    let vectors = recommender.item_embeddings()?;
+    let known = recommender.best_known(600);
     let place =
         |&item: &u32| (f64::from(vectors.vector(item as usize)[0]), f64::from(vectors.vector(item as usize)[1]));
     let (famous, others) = known.split_at(known.len().min(30));

@@ -67,11 +67,14 @@ impl Lab<'_> {
         if split.data.preset().is_some() {
             return Ok(run);
         }
-        let (kind, data, goal) = (ModelKind::named(&run.record.model)?, split.data.clone(), split.goal);
+        let kind = ModelKind::named(&run.record.model)?;
+        let data = split.data.clone();
+        let goal = split.goal;
         drop(split);
         if !interrupt::requested() {
             self.observer.note("fitting again on every rating, for the saved model");
-            let (whole, settings) = (Split::whole(&data, goal)?, run.record.settings.clone());
+            let whole = Split::whole(&data, goal)?;
+            let settings = run.record.settings.clone();
             let mut trainer = Trainer {
                 replay: &run.record.kept_epochs,
                 ..self.trainer(kind.device(&settings, self.device), &whole)
@@ -117,7 +120,8 @@ impl Lab<'_> {
         memo: &mut Memo,
         deadline: Option<Instant>,
     ) -> Result<Fitted> {
-        let (began, valid) = (Instant::now(), Some(&split.valid).filter(|valid| !valid.is_empty()));
+        let began = Instant::now();
+        let valid = Some(&split.valid).filter(|valid| !valid.is_empty());
         let mut trainer = Trainer {
             valid,
             deadline,
@@ -126,7 +130,8 @@ impl Lab<'_> {
         };
         let weights = kind.fit(&settings, &mut trainer);
         *memo = trainer.memo;
-        let (weights, log) = (weights?, trainer.log);
+        let weights = weights?;
+        let log = trainer.log;
         let fit_seconds = began.elapsed().as_secs_f64() + log.reused_seconds;
         let model = kind.build(&settings, &weights, self.device)?;
         let began = Instant::now();

@@ -294,8 +294,8 @@ impl Search<'_> {
         let fitted = self.lab.attempt(kind, settings.clone(), self.split, &mut self.memo, deadline)?;
         // `train` could not repeat a fit that was cut short, so one is kept only for want of another.
         ensure!(!fitted.log.cut_short || self.best.is_none(), OutOfTime);
-        let (merit, value) =
-            (fitted.valid.metrics.merit(self.metric), fitted.valid.metrics.get(self.metric).unwrap_or(f64::NAN));
+        let merit = fitted.valid.metrics.merit(self.metric);
+        let value = fitted.valid.metrics.get(self.metric).unwrap_or(f64::NAN);
         self.trials.push(Trial {
             model: kind.name,
             overrides: overrides.clone(),

@@ -33,7 +33,9 @@ impl Compare {
     pub fn run(self, common: &Common) -> Result<()> {
         let chosen = self.models.iter().map(|name| ModelKind::named(name.trim())).collect::<Result<Vec<_>>>()?;
         let console = Console::default();
-        let (lab, shared, data) = (common.lab(&console)?, self.overrides.settings()?, self.source.open()?);
+        let lab = common.lab(&console)?;
+        let shared = self.overrides.settings()?;
+        let data = self.source.open()?;
         let task =
             self.task.or(chosen.first().map(|kind| kind.task)).unwrap_or_else(|| self.division.natural_task(&data));
         for kind in &chosen {

@@ -27,8 +27,9 @@ impl Inspect {
             report::write_picture(&path, &histograms::of(&data), self.force)?;
             tell(&format!("drew {}", path.display()));
         }
-        let (ratings, [users, items], scale) =
-            (data.rows().len(), data.active(), data.has_ratings().then(|| data.scale()));
+        let ratings = data.rows().len();
+        let [users, items] = data.active();
+        let scale = data.has_ratings().then(|| data.scale());
         let mean = scale.as_ref().map(|scale| scale.mean);
         let [low, high] = scale.map_or([None; 2], |scale| [Some(scale.low.into()), Some(scale.high.into())]);
         let sparsity = 1.0 - ratings as f64 / (users as f64 * items as f64);

@@ -134,7 +134,8 @@ pub struct Division {
 impl Division {
     /// One for each fold.
     pub fn protocols(&self) -> Result<Vec<Option<Protocol>>> {
-        let (method, count) = (self.split.or(self.folds.map(|_| Method::Kfold)), self.folds.map_or(5, usize::from));
+        let method = self.split.or(self.folds.map(|_| Method::Kfold));
+        let count = self.folds.map_or(5, usize::from);
         ensure!(self.folds.is_none() || method == Some(Method::Kfold), "--folds goes with --split kfold");
         Ok(match method {
             None => vec![None],

@@ -36,7 +36,8 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self, common: &Common) -> Result<()> {
-        let (recommender, pairs) = (common.load(&self.run)?, tchrec::read_pairs(&self.pairs, &self.reading.options())?);
+        let recommender = common.load(&self.run)?;
+        let pairs = tchrec::read_pairs(&self.pairs, &self.reading.options())?;
         let predictions = recommender.predict(&pairs)?;
         ensure!(
             !self.interval || predictions[0].interval.is_some(),

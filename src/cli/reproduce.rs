@@ -51,7 +51,8 @@ impl Reproduce {
             Study::Ml20m => ("ml20m", "ml-20m", ml20m::run),
         };
         let console = Console::default();
-        let (lab, shared) = (common.lab(&console)?, self.overrides.settings()?);
+        let lab = common.lab(&console)?;
+        let shared = self.overrides.settings()?;
         let source = self.data.map_or_else(
             || {
                 PublicSet::named(set)?

@@ -26,7 +26,8 @@ pub struct Split {
 impl Split {
     pub fn run(self, common: &Common) -> Result<()> {
         system::stop_cleanly_on_ctrl_c()?;
-        let (data, path) = (self.source.open()?, self.output.path("split"));
+        let data = self.source.open()?;
+        let path = self.output.path("split");
         let task = self.task.unwrap_or_else(|| self.division.natural_task(&data));
         let goal = self.division.goal(&data, task)?;
         let parts = data.divide(goal, self.division.protocols()?[0], common.seed)?;

@@ -38,21 +38,18 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 impl Tune {
     pub fn run(self, common: &Common) -> Result<()> {
-        let (kind, fitting, console) = (
-            (self.model != "auto").then(|| ModelKind::named(&self.model)).transpose()?,
-            &self.fitting,
-            Console::default(),
-        );
-        let (lab, fixed, path) = (
-            common.lab(&console)?,
-            fitting.overrides.settings()?,
-            fitting.output.path(&format!("tune-{}", self.model)),
-        );
+        let kind = (self.model != "auto").then(|| ModelKind::named(&self.model)).transpose()?;
+        let fitting = &self.fitting;
+        let console = Console::default();
+        let lab = common.lab(&console)?;
+        let fixed = fitting.overrides.settings()?;
+        let path = fitting.output.path(&format!("tune-{}", self.model));
         if let Some(kind) = kind {
             kind.check(&fixed)?;
             ensure!(self.task.is_none_or(|task| task == kind.task), "{} is a {} model", kind.name, kind.task);
         }
-        let (destination, data) = (Run::claim(&path, fitting.output.force)?, fitting.source.open()?);
+        let destination = Run::claim(&path, fitting.output.force)?;
+        let data = fitting.source.open()?;
         let task = kind.map(|kind| kind.task).or(self.task).unwrap_or_else(|| fitting.division.natural_task(&data));
         let split = fitting.division.split(&data, task, lab.seed)?;
         let tuning = lab.tune(kind, &fixed, &split, self.budget)?;
@@ -60,14 +57,16 @@ impl Tune {
         let command = self.repeat(&record.model, &tuning.overrides);
         tell(&format!("the best of {} trial(s) is repeated by:\n  {command}", tuning.trials.len()));
         let mut document = serde_json::to_value(&record)?;
-        (document["trials"], document["command"]) = (tuning.trials.len().into(), command.into());
+        document["trials"] = tuning.trials.len().into();
+        document["command"] = command.into();
         common.print(&document, &grid(&record))
     }
 
     /// This command as `train`, with the winner's settings.
     fn repeat(&self, model: &str, overrides: &Settings) -> String {
         const DROPPED: [&str; 5] = ["--budget", "--task", "--set", "--out", "--format"];
-        let (mut words, mut given) = (vec!["train".into(), model.into()], arguments());
+        let mut words = vec!["train".into(), model.into()];
+        let mut given = arguments();
         let mut leading = vec![self.model.as_str(), "tune"];
         while let Some(word) = given.next() {
             if DROPPED.contains(&word.as_str()) {

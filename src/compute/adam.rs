@@ -140,7 +140,8 @@ impl Adam {
             }
             Backend::Fused(moments) => {
                 let [height, width] = tensor::shape(&self.parameter);
-                let (gradient, zeros) = (gradient.contiguous(), vec![0.0; width]);
+                let gradient = gradient.contiguous();
+                let zeros = vec![0.0; width];
                 let mut slopes = vec![zeros.as_slice(); height];
                 for (at, slope) in floats(&gradient).chunks(width).enumerate() {
                     slopes[rows.map_or(at, |rows| rows[at] as usize)] = slope;

@@ -148,7 +148,8 @@ mod tests {
 
     #[test]
     fn both_solvers_invert_from_the_upper_triangle_alone() {
-        let (mut ours, mut libtorchs) = ([2.0, 1.0, 0.0, 3.0], [2.0, 1.0, 0.0, 3.0]);
+        let mut ours = [2.0, 1.0, 0.0, 3.0];
+        let mut libtorchs = [2.0, 1.0, 0.0, 3.0];
         invert_by_sweeps(&mut ours, 2, Deadline::default()).unwrap();
         invert_with_libtorch(&mut libtorchs, 2, Device::Cpu).unwrap();
         for (at, expected) in [(0, 0.6), (1, -0.2), (3, 0.4)] {

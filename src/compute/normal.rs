@@ -72,7 +72,8 @@ impl Normal {
     #[inline(always)]
     pub fn restricted(&self, low: f32, high: f32, uniform: f32) -> f32 {
         let side = -(low + high).signum();
-        let (from, to) = (self.cdf(side * low), self.cdf(side * high));
+        let from = self.cdf(side * low);
+        let to = self.cdf(side * high);
         (side * self.quantile(from + uniform * (to - from))).max(low).min(high)
     }
 }

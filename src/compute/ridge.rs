@@ -79,7 +79,8 @@ impl Ridge {
                 *pivot = *lane;
             }
             for below in at + 1..unknowns {
-                let (weight, from) = (-self.pivot.as_flattened()[below], below / WIDTH);
+                let weight = -self.pivot.as_flattened()[below];
+                let from = below / WIDTH;
                 add_scaled(simd, &mut self.gram.row_mut(below)[from..], weight, &self.pivot[from..]);
             }
             self.gram.values_mut(at)[at] = scale;
@@ -108,8 +109,10 @@ mod tests {
     fn matches_libtorchs_solver() {
         for factors in [0, 1, 6, 7, 8, 30] {
             let random = &mut random::stream(3, factors as u64);
-            let (rows, targets) = (Table::gaussian(random, 200, factors, 1.0), random::gaussians(random, 200, 1.0));
-            let (mut ridge, mut ours) = (Ridge::new(factors), vec![0.0; factors + 1]);
+            let rows = Table::gaussian(random, 200, factors, 1.0);
+            let targets = random::gaussians(random, 200, 1.0);
+            let mut ridge = Ridge::new(factors);
+            let mut ours = vec![0.0; factors + 1];
             vectorised!(simd => {
                 (0..200).for_each(|row| ridge.observe(simd, rows.row(row), targets[row], 2.0));
                 ridge.solve(simd, &vec![0.5; factors + 1], &vec![30.0; factors + 1], &mut ours);

@@ -52,9 +52,16 @@ fn four_rows<'a>(table: &'a [Lane], width: usize, [a, b, c, d]: &[u32; 4]) -> [&
 /// The total of each of four vectors. Transposing them reduces them together.
 #[inline(always)]
 pub fn totals<S: Simd>([a, b, c, d]: [f32x8<S>; 4]) -> fearless_simd::f32x4<S> {
-    let ((a, b), (c, d)) = ((a.split(), b.split()), (c.split(), d.split()));
-    let (a, b, c, d) = (a.0 + a.1, b.0 + b.1, c.0 + c.1, d.0 + d.1);
-    let (front, back) = (a.unzip_low(b) + a.unzip_high(b), c.unzip_low(d) + c.unzip_high(d));
+    let a = a.split();
+    let b = b.split();
+    let c = c.split();
+    let d = d.split();
+    let a = a.0 + a.1;
+    let b = b.0 + b.1;
+    let c = c.0 + c.1;
+    let d = d.0 + d.1;
+    let front = a.unzip_low(b) + a.unzip_high(b);
+    let back = c.unzip_low(d) + c.unzip_high(d);
     front.unzip_low(back) + front.unzip_high(back)
 }
 

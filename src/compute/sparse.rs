@@ -27,7 +27,8 @@ pub fn group_starts(keys: &[u32], groups: usize) -> Vec<usize> {
 /// The positions of `keys` in stable sorted order, and [`group_starts`].
 pub fn group_positions(keys: &[u32], groups: usize) -> (Vec<u32>, Vec<usize>) {
     let starts = group_starts(keys, groups);
-    let (mut next, mut positions) = (starts.clone(), vec![0; keys.len()]);
+    let mut next = starts.clone();
+    let mut positions = vec![0; keys.len()];
     for (position, &key) in keys.iter().enumerate() {
         positions[next[key as usize]] = position as u32;
         next[key as usize] += 1;
@@ -58,11 +59,15 @@ impl Sparse {
     /// The entries of a row-major matrix whose size is above `bar`.
     pub fn from_dense(dense: &[f32], columns: usize, bar: f32) -> Self {
         let room = dense.iter().filter(|value| value.abs() > bar).count() + 1;
-        let (mut starts, mut indices, mut values, mut next) = (vec![0], vec![0; room], vec![0.0; room], 0);
+        let mut starts = vec![0];
+        let mut indices = vec![0; room];
+        let mut values = vec![0.0; room];
+        let mut next = 0;
         for row in dense.chunks(columns) {
             // Writing every entry, and moving on only after a kept one, needs no branch.
             for (column, &value) in (0..).zip(row) {
-                (indices[next], values[next]) = (column, value);
+                indices[next] = column;
+                values[next] = value;
                 next += usize::from(value.abs() > bar);
             }
             starts.push(next);
@@ -98,10 +103,13 @@ impl Sparse {
 
     fn scatter(starts: Vec<usize>, columns: usize, entries: impl Iterator<Item = (u32, u32, f32)>) -> Self {
         let count = starts[starts.len() - 1];
-        let (mut next, mut indices, mut values) = (starts.clone(), vec![0; count], vec![0.0; count]);
+        let mut next = starts.clone();
+        let mut indices = vec![0; count];
+        let mut values = vec![0.0; count];
         entries.for_each(|(row, column, value)| {
             let at = &mut next[row as usize];
-            (indices[*at], values[*at]) = (column, value);
+            indices[*at] = column;
+            values[*at] = value;
             *at += 1;
         });
         Self { starts, indices, values, columns }

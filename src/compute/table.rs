@@ -116,7 +116,9 @@ impl Table {
     }
 
     pub fn view_mut(&mut self) -> MatMut<'_, f32> {
-        let (rows, stride, columns) = (self.rows(), self.width * WIDTH, self.columns);
+        let rows = self.rows();
+        let stride = self.width * WIDTH;
+        let columns = self.columns;
         MatMut::from_row_major_slice_mut(self.lanes_mut().as_flattened_mut(), rows, stride).subcols_mut(0, columns)
     }
 

@@ -78,7 +78,8 @@ pub fn floats_mut(tensor: &mut Tensor) -> &mut [f32] {
 }
 
 fn view(tensor: &Tensor) -> MatRef<'_, f32> {
-    let ([rows, columns], strides) = (shape(tensor), tensor.stride());
+    let [rows, columns] = shape(tensor);
+    let strides = tensor.stride();
     // SAFETY: the shape and strides are the tensor's own.
     unsafe { MatRef::from_raw_parts(start(tensor), rows, columns, strides[0] as isize, strides[1] as isize) }
 }
@@ -86,7 +87,8 @@ fn view(tensor: &Tensor) -> MatRef<'_, f32> {
 /// `left × right` outside autograd, in a buffer that the caller keeps between steps.
 /// On the CPU it uses faer, because libtorch's BLAS takes a slow path on AMD processors.
 pub fn product(buffer: &mut Tensor, left: &Tensor, right: &Tensor) -> Tensor {
-    let ([rows, _], [_, columns]) = (shape(left), shape(right));
+    let [rows, _] = shape(left);
+    let [_, columns] = shape(right);
     let mut out = reserve(buffer, [rows, columns], left.device());
     if left.device().is_cuda() {
         return left.detach().mm_out(&out, &right.detach());

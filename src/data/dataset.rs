@@ -121,7 +121,8 @@ impl Dataset {
 
     /// What was understood, skipped and merged, a line each.
     pub fn summary(&self) -> Vec<String> {
-        let ([users, items], count) = (self.active(), self.rows.len());
+        let [users, items] = self.active();
+        let count = self.rows.len();
         let what = match self.has_ratings.then(|| self.scale()) {
             Some(scale) => format!("ratings from {} to {}", scale.low, scale.high),
             None => "clicks".into(),

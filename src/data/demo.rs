@@ -25,11 +25,14 @@ pub fn generate() -> Dataset {
             Details { title: format!("Synthetic show {}", item + 1), genres, kind, year: None },
         );
     }
-    let (mut users, mut items, mut ratings) = (Vec::new(), Vec::new(), Vec::new());
+    let mut users = Vec::new();
+    let mut items = Vec::new();
+    let mut ratings = Vec::new();
     for user in 0..USERS {
         let index = data.users.intern(&(user + 1).to_string());
-        let (taste, generosity, activity) =
-            (gaussians(random, GENRES.len(), 0.5), 0.7 * gaussian(random), 0.5 * gaussian(random));
+        let taste = gaussians(random, GENRES.len(), 0.5);
+        let generosity = 0.7 * gaussian(random);
+        let activity = 0.5 * gaussian(random);
         for (item, traits) in traits.iter().enumerate() {
             let affinity: f32 = taste.iter().zip(traits).map(|(taste, value)| taste * value).sum();
             let odds = (activity + 1.2 * affinity).exp() * 14.0 / (item as f32 + 12.0);

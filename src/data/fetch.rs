@@ -232,7 +232,9 @@ impl PublicSet {
         let mut body = body.into_with_config().limit(MOST_BYTES).reader();
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().prefix(".partial-").suffix(".zip").tempfile_in(folder)?;
-        let (mut digest, mut buffer, mut done) = (Md5::new(), vec![0; 1 << 16], 0);
+        let mut digest = Md5::new();
+        let mut buffer = vec![0; 1 << 16];
+        let mut done = 0;
         while let count @ 1.. = body.read(&mut buffer).context("the download broke off")? {
             interrupt::check()?;
             file.write_all(&buffer[..count])?;
@@ -257,12 +259,14 @@ impl PublicSet {
     /// Unpacks every entry to nowhere, which verifies the archive's own checksums.
     fn check_contents(&self, file: File) -> Result<()> {
         let mut archive = zip::ZipArchive::new(file).context("the download is not a zip archive")?;
-        let (mut room, mut rows) = (2 * MOST_BYTES, 0);
+        let mut room = 2 * MOST_BYTES;
+        let mut rows = 0;
         for index in 0..archive.len() {
             let entry = archive.by_index(index)?;
             ensure!(entry.enclosed_name().is_some(), "the archive has an unsafe path: {}", entry.name()?);
             room = room.checked_sub(entry.size()).context("the archive unpacks to more than 4 GiB")?;
-            let (is_ratings, size) = (entry.name()?.ends_with("rating.csv"), entry.size());
+            let is_ratings = entry.name()?.ends_with("rating.csv");
+            let size = entry.size();
             let mut lines = io::BufReader::new(entry.take(size + 1));
             while io::BufRead::skip_until(&mut lines, b'\n').context("the archive is damaged")? > 0 {
                 rows += usize::from(is_ratings);

@@ -10,7 +10,8 @@ pub struct Numbering {
 
 impl Numbering {
     pub fn by_first_appearance(indices: &[u32], count: usize) -> Self {
-        let (mut old_of_new, mut new_of_old) = (Vec::with_capacity(count), vec![u32::MAX; count]);
+        let mut old_of_new = Vec::with_capacity(count);
+        let mut new_of_old = vec![u32::MAX; count];
         indices.iter().copied().chain(0..count as u32).for_each(|old| {
             if new_of_old[old as usize] == u32::MAX {
                 new_of_old[old as usize] = old_of_new.len() as u32;

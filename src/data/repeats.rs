@@ -12,7 +12,10 @@ fn grouped(rows: &Rows) -> impl Iterator<Item = usize> + use<> {
 
 /// One row for each user and item: the latest, or among equals the last. A rating outlasts a row without one.
 pub fn merged(rows: &Rows) -> Rows {
-    let (users, items, ratings, times) = (rows.users(), rows.items(), rows.ratings(), rows.times());
+    let users = rows.users();
+    let items = rows.items();
+    let ratings = rows.ratings();
+    let times = rows.times();
     let standing = |row: usize| (!ratings[row].is_nan(), times.map(|times| times[row]), row);
     // For each item, the last user who had it, and their best row so far.
     let mut latest = vec![(u32::MAX, 0); index_bound(items)];
@@ -38,8 +41,10 @@ pub fn positions_in(rows: &Rows, earlier: &Rows) -> Vec<Option<u32>> {
     if rows.is_empty() {
         return found;
     }
-    let (users, items) = (rows.users(), rows.items());
-    let (earlier_users, earlier_items) = (earlier.users(), earlier.items());
+    let users = rows.users();
+    let items = rows.items();
+    let earlier_users = earlier.users();
+    let earlier_items = earlier.items();
     let mut holders = vec![(u32::MAX, 0); index_bound(items).max(index_bound(earlier_items))];
     let mut waiting = grouped(earlier).peekable();
     for row in grouped(rows) {

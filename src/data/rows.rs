@@ -103,7 +103,8 @@ impl Rows {
 
     /// The rows of users who have at least `least` of them.
     pub fn of_users_with(&self, least: usize) -> Self {
-        let (users, counts) = (self.users(), counts(self.users(), 0));
+        let users = self.users();
+        let counts = counts(self.users(), 0);
         self.filter(|row| counts[users[row] as usize] as usize >= least)
     }
 

@@ -25,15 +25,22 @@ pub struct Scale {
 impl Scale {
     pub(crate) fn of(ratings: &[f32]) -> Self {
         let Some(&first) = ratings.first() else { return Self::default() };
-        let (mut low, mut high, mut sum, mut squares) = (first, first, 0.0, 0.0);
-        let (mut steps, mut recent) = (Vec::new(), [f32::NAN; 256]);
+        let mut low = first;
+        let mut high = first;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
+        let mut steps = Vec::new();
+        let mut recent = [f32::NAN; 256];
         for &rating in ratings {
             let shifted = f64::from(rating) - f64::from(first);
-            (sum, squares) = (sum + shifted, squares + shifted * shifted);
+            sum += shifted;
+            squares += shifted * shifted;
             // A small cache of values already met keeps the search off the common path.
             let slot = &mut recent[(rating.to_bits().wrapping_mul(0x9e37_79b9) >> 24) as usize];
             if *slot != rating {
-                (*slot, low, high) = (rating, low.min(rating), high.max(rating));
+                *slot = rating;
+                low = low.min(rating);
+                high = high.max(rating);
                 if steps.len() <= MOST_STEPS && !steps.contains(&rating) {
                     steps.push(rating);
                 }
@@ -43,7 +50,8 @@ impl Scale {
         if steps.len() > MOST_STEPS {
             steps.clear();
         }
-        let (shift, square) = (sum / ratings.len() as f64, squares / ratings.len() as f64);
+        let shift = sum / ratings.len() as f64;
+        let square = squares / ratings.len() as f64;
         Self { low, high, mean: f64::from(first) + shift, deviation: (square - shift * shift).max(0.0).sqrt(), steps }
     }
 
@@ -68,7 +76,8 @@ impl Scale {
         let mut nearest: Vec<f32> =
             ratings.iter().map(|&rating| self.steps.first().copied().unwrap_or(self.clip(rating))).collect();
         for pair in self.steps.windows(2) {
-            let (middle, above) = (0.5 * (pair[0] + pair[1]), pair[1]);
+            let middle = 0.5 * (pair[0] + pair[1]);
+            let above = pair[1];
             nearest
                 .iter_mut()
                 .zip(ratings)

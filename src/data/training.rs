@@ -49,7 +49,9 @@ pub struct Training {
 
 impl Training {
     pub fn new(rows: Rows, genres: Sparse) -> Self {
-        let (users, items, scale) = (index_bound(rows.users()), index_bound(rows.items()), Scale::of(rows.ratings()));
+        let users = index_bound(rows.users());
+        let items = index_bound(rows.items());
+        let scale = Scale::of(rows.ratings());
         Self { rows, users, items, scale, genres, by_user: OnceLock::new(), by_item: OnceLock::new() }
     }
 
@@ -59,7 +61,8 @@ impl Training {
         users.iter().for_each(|&user| is_kept[user as usize] = false);
         let kept_before =
             |count: &mut u32, &is_kept: &bool| Some(std::mem::replace(count, *count + u32::from(is_kept)));
-        let (new_users, user_of): (Vec<u32>, _) = (is_kept.iter().scan(0, kept_before).collect(), self.rows.users());
+        let new_users: Vec<u32> = is_kept.iter().scan(0, kept_before).collect();
+        let user_of = self.rows.users();
         let rows = self
             .rows
             .filter(|row| is_kept[user_of[row] as usize])

@@ -48,7 +48,8 @@ impl Destination {
     /// Lets `write` fill a folder, and then puts that in place. `sources` are what its content was made from.
     pub(crate) fn fill(self, sources: &[PathBuf], write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         inputs::ensure_outside(&self.path, sources)?;
-        let (new, old) = (self.workshop.join("new"), self.workshop.join("old"));
+        let new = self.workshop.join("new");
+        let old = self.workshop.join("old");
         let steps = || {
             fs::create_dir(&new)?;
             write(&new)?;

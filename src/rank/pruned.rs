@@ -34,8 +34,8 @@ impl Shelf {
         let mut items: Vec<u32> =
             (0..standing.len() as u32).filter(|&item| standing[item as usize] == Standing::Eligible).collect();
         items.sort_by(|a, b| promise(b).total_cmp(&promise(a)));
-        let (mut places, mut vectors) =
-            (vec![u32::MAX; standing.len()], Table::zeros(items.len(), products.items.columns()));
+        let mut places = vec![u32::MAX; standing.len()];
+        let mut vectors = Table::zeros(items.len(), products.items.columns());
         for (place, &item) in items.iter().enumerate() {
             places[item as usize] = place as u32;
             vectors.row_mut(place).copy_from_slice(products.items.row(item as usize));
@@ -60,8 +60,8 @@ impl Shelf {
         }
         let lengths: Vec<f32> = (0..people.len()).map(|row| length(products.people.values(first + row))).collect();
         let mut best: Vec<Best> = people.iter().map(|_| Best::new(count)).collect();
-        let (mut vectors, mut scores) =
-            (Table::zeros(people.len(), self.vectors.columns()), vec![0.0; people.len() * BLOCK]);
+        let mut vectors = Table::zeros(people.len(), self.vectors.columns());
+        let mut scores = vec![0.0; people.len() * BLOCK];
         for (block, (items, &[most, longest])) in self.items.chunks(BLOCK).zip(&self.ceilings).enumerate() {
             let base = |row: usize| products.bases.get(first + row).copied().unwrap_or(0.0);
             // The margin covers rounding in the products.
@@ -73,8 +73,8 @@ impl Shelf {
                 .enumerate()
                 .for_each(|(at, row)| vectors.row_mut(at).copy_from_slice(products.people.row(first + row)));
             let scores = &mut scores[..active.len() * items.len()];
-            let (left, right) =
-                (vectors.view().subrows(0, active.len()), self.vectors.view().subrows(block * BLOCK, items.len()));
+            let left = vectors.view().subrows(0, active.len());
+            let right = self.vectors.view().subrows(block * BLOCK, items.len());
             matmul(
                 MatMut::from_row_major_slice_mut(scores, active.len(), items.len()),
                 Accum::Replace,
@@ -84,7 +84,8 @@ impl Shelf {
                 Par::Seq,
             );
             for (&row, scores) in active.iter().zip(scores.chunks_mut(items.len())) {
-                let (base, seen) = (base(row), &seen[row * blocks + block]);
+                let base = base(row);
+                let seen = &seen[row * blocks + block];
                 scores.iter_mut().zip(&self.bias[block * BLOCK..]).for_each(|(score, bias)| *score += base + bias);
                 best[row].scan(scores, |at| (seen[at / 64] >> (at % 64) & 1 == 0).then(|| items[at] as usize));
                 best[row].thin();
@@ -122,7 +123,8 @@ mod tests {
                 }
                 table
             };
-            let (users, items) = (table(200), table(1000));
+            let users = table(200);
+            let items = table(1000);
             let bias: Vec<f32> = (0..1000).map(|_| random.random_range(0..=seed / 4 * 4) as f32).collect();
             let standing: Vec<_> =
                 (0..1000).map(|item| if item % 9 == 0 { Standing::Barred } else { Standing::Eligible }).collect();

@@ -36,7 +36,8 @@ pub fn png(charts: &[Chart]) -> Result<Vec<u8>> {
     static HAS_FONT: LazyLock<bool> =
         LazyLock::new(|| plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok());
     anyhow::ensure!(*HAS_FONT, "the embedded font is damaged");
-    let (columns, rows) = (charts.len().clamp(1, 2), charts.len().div_ceil(2).max(1));
+    let columns = charts.len().clamp(1, 2);
+    let rows = charts.len().div_ceil(2).max(1);
     let [width, height] = if columns == 1 { [900, 560] } else { [1280, 440 * rows as u32] };
     let size = (width * ZOOM as u32, height * ZOOM as u32);
     let mut pixels = vec![255; (size.0 * size.1 * 3) as usize];
@@ -146,7 +147,8 @@ fn draw<'a>(area: &Area<'a>, chart: &Chart) -> Result<(), Box<dyn std::error::Er
     let ink = |on_right: bool| {
         chart.series.iter().find(|series| has_right && series.on_right == on_right).map_or(INK, colour)
     };
-    let (left_ink, right_ink) = (ink(false), ink(true));
+    let left_ink = ink(false);
+    let right_ink = ink(true);
     plot.configure_mesh()
         .bold_line_style(WHITE.stroke_width(ZOOM as u32))
         .max_light_lines(0)
@@ -173,7 +175,8 @@ fn draw<'a>(area: &Area<'a>, chart: &Chart) -> Result<(), Box<dyn std::error::Er
             .axis_desc_style(font(16))
             .draw()?;
     }
-    let (origin, mut taken) = (area.get_base_pixel(), Vec::new());
+    let origin = area.get_base_pixel();
+    let mut taken = Vec::new();
     for series in &chart.series {
         let place = |point: (f64, f64)| {
             let (x, y) = if series.on_right {
@@ -194,13 +197,16 @@ fn colour(series: &Series) -> RGBColor {
 
 /// Lists the series above the panel, where no data can be hidden. Returns where the panel may start.
 fn legend<'a>(area: &Area<'a>, chart: &Chart) -> Result<i32, Box<dyn std::error::Error + 'a>> {
-    let (start, end) = (82 * ZOOM, area.dim_in_pixel().0 as i32);
-    let (mut x, mut y) = (end, 30 * ZOOM);
+    let start = 82 * ZOOM;
+    let end = area.dim_in_pixel().0 as i32;
+    let mut x = end;
+    let mut y = 30 * ZOOM;
     for series in chart.series.iter().filter(|series| !series.label.is_empty()) {
         let label = drawable(&series.label);
         let width = area.estimate_text_size(&label, &font(15))?.0 as i32 + 46 * ZOOM;
         if x + width > end {
-            (x, y) = (start, y + 19 * ZOOM);
+            x = start;
+            y += 19 * ZOOM;
         }
         match series.mark {
             Mark::Line => area
@@ -220,7 +226,8 @@ fn draw_series<'a>(
     place: &dyn Fn((f64, f64)) -> Pixel,
     taken: &mut Vec<[Pixel; 2]>,
 ) -> Result<(), Box<dyn std::error::Error + 'a>> {
-    let (colour, mut last) = (colour(series), None::<Pixel>);
+    let colour = colour(series);
+    let mut last = None::<Pixel>;
     let dot = |at: Pixel, radius: i32| area.draw(&Circle::new(at, radius, colour.filled()));
     let line = |from: Pixel, to: Pixel| area.draw(&PathElement::new([from, to], colour.stroke_width(2 * ZOOM as u32)));
     let radius = match series.points.len() {
@@ -253,8 +260,11 @@ fn draw_series<'a>(
     }
     let Mark::Named(names) = &series.mark else { return Ok(()) };
     for (at, point) in finite(series) {
-        let (name, (x, y), gap) = (drawable(&names[at]), place(point), 6 * ZOOM);
-        let (width, height) = (area.estimate_text_size(&name, &font(14))?.0 as i32, 14 * ZOOM);
+        let name = drawable(&names[at]);
+        let (x, y) = place(point);
+        let gap = 6 * ZOOM;
+        let width = area.estimate_text_size(&name, &font(14))?.0 as i32;
+        let height = 14 * ZOOM;
         let beside = [-height / 2, -height - gap / 2, gap / 2]
             .into_iter()
             .flat_map(|up| [(x + gap, y + up), (x - gap - width, y + up)]);

@@ -75,7 +75,8 @@ pub fn write_embeddings(recommender: &Recommender, folder: &Path, force: bool) -
 }
 
 fn write_side(embeddings: &Embeddings, side: &str, folder: &Path) -> Result<()> {
-    let (mut frame, rows) = (embeddings.frame()?, 0..embeddings.ids.len());
+    let mut frame = embeddings.frame()?;
+    let rows = 0..embeddings.ids.len();
     ParquetWriter::new(File::create(folder.join(format!("{side}s.parquet")))?).finish(&mut frame)?;
     let labels =
         |row: usize| [embeddings.ids[row]].into_iter().chain(embeddings.titles.as_ref().map(|titles| titles[row]));
@@ -85,7 +86,8 @@ fn write_side(embeddings: &Embeddings, side: &str, folder: &Path) -> Result<()> 
     write_csv(&folder.join(format!("{side}s.csv")), &frame.get_column_names(), rows.clone().map(cells))?;
 
     let create = |name: &str| File::create(folder.join(format!("{side}-{name}.tsv"))).map(BufWriter::new);
-    let (mut vectors, mut metadata) = (create("vectors")?, create("metadata")?);
+    let mut vectors = create("vectors")?;
+    let mut metadata = create("metadata")?;
     // The projector wants a header only above two or more columns, and knows no quoting.
     if embeddings.titles.is_some() {
         writeln!(metadata, "item\ttitle")?;

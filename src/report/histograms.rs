@@ -7,7 +7,8 @@ const BINS: usize = 30;
 
 fn histogram(title: &str, x_label: &str, y_label: &str, values: &[f64]) -> Chart {
     let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
-    let (width, mut counts) = (if high > low { (high - low) / BINS as f64 } else { 1.0 }, [0.0; BINS]);
+    let width = if high > low { (high - low) / BINS as f64 } else { 1.0 };
+    let mut counts = [0.0; BINS];
     values.iter().for_each(|value| counts[(((value - low) / width) as usize).min(BINS - 1)] += 1.0);
     let bars = (0..)
         .zip(counts)
@@ -18,7 +19,8 @@ fn histogram(title: &str, x_label: &str, y_label: &str, values: &[f64]) -> Chart
 
 /// Bins that double in width: 1, 2 to 3, 4 to 7, and so on.
 fn count_histogram(owner: &str, what: &str, moments: &[[f64; 3]]) -> Chart {
-    let (width, mut counts) = (2_f64.log10(), [0.0; 33]);
+    let width = 2_f64.log10();
+    let mut counts = [0.0; 33];
     moments.iter().for_each(|[count, ..]| counts[count.log2() as usize] += 1.0);
     let bars =
         (0..).zip(counts).filter(|(_, count)| *count > 0.0).map(|(bin, count)| ((f64::from(bin) + 0.5) * width, count));
@@ -34,7 +36,9 @@ fn moments(indices: &[u32], ratings: &[f32]) -> Vec<[f64; 3]> {
     let mut sums = vec![[0.0; 3]; index_bound(indices)];
     for (&index, rating) in indices.iter().zip(ratings.iter().map(|&rating| f64::from(rating))) {
         let [count, sum, squares] = &mut sums[index as usize];
-        (*count, *sum, *squares) = (*count + 1.0, *sum + rating, *squares + rating * rating);
+        *count += 1.0;
+        *sum += rating;
+        *squares += rating * rating;
     }
     let finish = |[count, sum, squares]: [f64; 3]| {
         [count, sum / count, (squares / count - (sum / count).powi(2)).max(0.0).sqrt()]
@@ -44,8 +48,10 @@ fn moments(indices: &[u32], ratings: &[f32]) -> Vec<[f64; 3]> {
 
 /// Rows per item and per user; then, for ratings, their values, items' means, and users' means and spreads.
 pub fn of(data: &Dataset) -> Vec<Chart> {
-    let (rows, what) = (data.rows(), if data.has_ratings() { "ratings" } else { "clicks" });
-    let (users, items) = (moments(rows.users(), rows.ratings()), moments(rows.items(), rows.ratings()));
+    let rows = data.rows();
+    let what = if data.has_ratings() { "ratings" } else { "clicks" };
+    let users = moments(rows.users(), rows.ratings());
+    let items = moments(rows.items(), rows.ratings());
     let mut charts = vec![count_histogram("item", what, &items), count_histogram("user", what, &users)];
     if data.has_ratings() {
         let part = |moments: &[[f64; 3]], at: usize| moments.iter().map(|moments| moments[at]).collect::<Vec<_>>();
@@ -60,7 +66,8 @@ pub fn of(data: &Dataset) -> Vec<Chart> {
 }
 
 fn rating_values(data: &Dataset) -> Chart {
-    let (steps, ratings) = (data.scale().steps, data.rows().ratings());
+    let steps = data.scale().steps;
+    let ratings = data.rows().ratings();
     if !(1..=BINS).contains(&steps.len()) {
         return histogram(
             "ratings",

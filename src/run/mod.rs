@@ -129,7 +129,8 @@ impl Run {
             destination.path().display()
         );
         destination.fill(&self.recommender.sources, |folder| {
-            let (curves, name) = (&self.curves, &self.record.name);
+            let curves = &self.curves;
+            let name = &self.record.name;
             let picture = std::thread::scope(|scope| {
                 let picture = scope.spawn(|| report::png(&[curves::twin_chart(name, curves)]));
                 self.recommender.write(folder)?;

@@ -69,10 +69,12 @@ fn every_model_finds_a_planted_taste_for_known_and_new_people() {
 
 #[test]
 fn every_model_is_finite_repeats_reloads_and_batches() {
-    let (sandbox, people) = (Sandbox::new(), people());
+    let sandbox = Sandbox::new();
+    let people = people();
     let data = checkerboard(&sandbox, 60, 24);
     for kind in MODELS {
-        let (name, settings) = (kind.name, small(kind));
+        let name = kind.name;
+        let settings = small(kind);
         let [first, second] = [1, 2].map(|_| Lab::default().train(name, &settings, &data).unwrap());
         first.save(sandbox.path(name)).unwrap();
         let loaded = Recommender::load(sandbox.path(name)).unwrap();

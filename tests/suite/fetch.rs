@@ -51,7 +51,8 @@ fn a_fetched_set_is_then_known_by_name() {
 
 #[test]
 fn a_broken_download_never_reaches_the_cache() {
-    let (sandbox, good) = (Sandbox::new(), archive());
+    let sandbox = Sandbox::new();
+    let good = archive();
     std::fs::create_dir(sandbox.path("cache")).unwrap();
     for (set, bytes, cause) in [
         ("ml-latest-small", response("200 OK", good.len(), &good[..40]), "broke off"),
@@ -71,7 +72,8 @@ fn a_broken_download_never_reaches_the_cache() {
 
 #[test]
 fn a_proxy_is_used() {
-    let (sandbox, origin) = (Sandbox::new(), serve_bytes(response("500 Bypassed", 0, b"")));
+    let sandbox = Sandbox::new();
+    let origin = serve_bytes(response("500 Bypassed", 0, b""));
     let proxy = serve(|mut stream, request| {
         if request.starts_with("CONNECT") {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();

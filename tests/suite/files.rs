@@ -68,10 +68,8 @@ fn every_form_gives_the_same_ratings() {
 
 #[test]
 fn a_large_file_of_numbers_keeps_its_odd_ids_and_line_numbers() {
-    let (sandbox, plain) = (
-        Sandbox::new(),
-        (0..900_000).map(|row| format!("{},{},{}.5\n", row / 9, row % 9, row % 5)).collect::<String>(),
-    );
+    let sandbox = Sandbox::new();
+    let plain = (0..900_000).map(|row| format!("{},{},{}.5\n", row / 9, row % 9, row % 5)).collect::<String>();
     let data = sandbox.open(format!("user,item,rating\n{plain}007,1,2\n7,1,5\n")).unwrap();
     assert_eq!((data.rows().len(), data.active()), (900_001, [100_001, 9]));
     assert_eq!(triples(&data)[12_344], ("1371".into(), "6".into(), 0.5));

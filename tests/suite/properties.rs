@@ -53,7 +53,9 @@ fn whatever_a_csv_writer_writes_is_read_back_and_survives_saving() {
                         .collect::<String>()
                 )
             };
-            let (user, item, rating) = (id(), id(), random.random_range(-20..20) as f32 / 2.0);
+            let user = id();
+            let item = id();
+            let rating = random.random_range(-20..20) as f32 / 2.0;
             writer.write_record([&user, &item, &rating.to_string()]).unwrap();
             expected.insert((user, item), rating);
         }
@@ -62,8 +64,9 @@ fn whatever_a_csv_writer_writes_is_read_back_and_survives_saving() {
             triples(&data).into_iter().map(|(user, item, rating)| ((user, item), rating)).collect();
         assert_eq!(found, expected, "seed {seed}");
         if seed % 10 == 0 {
-            let (run, path, pairs) =
-                (fit_all("mf", &[], &data), sandbox.path(&seed.to_string()), Vec::from_iter(found.into_keys()));
+            let run = fit_all("mf", &[], &data);
+            let path = sandbox.path(&seed.to_string());
+            let pairs = Vec::from_iter(found.into_keys());
             run.save(&path).unwrap();
             assert_eq!(
                 Recommender::load(path).unwrap().predict(&pairs).unwrap(),
@@ -90,7 +93,8 @@ fn splits_lose_nothing_and_leak_nothing() {
             folds.clone().chain([Protocol::Random, Protocol::Users { one_in: 5 }, Protocol::Last, Protocol::Time])
         {
             let parts = protocol.divide(data.rows(), seed).unwrap();
-            let (train, test) = (keys(&parts.train), keys(&parts.test.hidden));
+            let train = keys(&parts.train);
+            let test = keys(&parts.test.hidden);
             let shown = [&parts.valid.shown, &parts.test.shown].into_iter().flatten().flat_map(keys);
             let mut together: Vec<_> =
                 shown.chain([train.clone(), test.clone(), keys(&parts.valid.hidden)].concat()).collect();
@@ -148,7 +152,8 @@ fn mangled_files_give_data_or_an_error_and_never_a_panic() {
         "{",
         "9999999999999999999",
     ];
-    let (mut read, cases) = (0, std::env::var("TCHREC_FUZZ_CASES").map_or(1500, |cases| cases.parse().unwrap()));
+    let mut read = 0;
+    let cases = std::env::var("TCHREC_FUZZ_CASES").map_or(1500, |cases| cases.parse().unwrap());
     let clean = sandbox.write("clean.csv", originals[1]);
     for seed in 0..cases {
         let random = &mut random(seed);
@@ -164,7 +169,8 @@ fn mangled_files_give_data_or_an_error_and_never_a_panic() {
                     .copied(),
             );
         }
-        let (path, options) = (sandbox.write("mangled", &bytes), ReadOptions::default());
+        let path = sandbox.write("mangled", &bytes);
+        let options = ReadOptions::default();
         let outcomes = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             [
                 tchrec::Dataset::open(&path)

@@ -83,7 +83,8 @@ fn store_new_models() {
     let sandbox = Sandbox::new();
     let data = checkerboard(&sandbox, 12, 16);
     for kind in MODELS.iter().filter(|kind| !Path::new(FORMAT_2).join(kind.name).exists()) {
-        let (run, folder) = (fit_all(kind.name, &small(kind), &data), Path::new(FORMAT_2).join(kind.name));
+        let run = fit_all(kind.name, &small(kind), &data);
+        let folder = Path::new(FORMAT_2).join(kind.name);
         run.save(sandbox.path(kind.name)).unwrap();
         fs::create_dir_all(&folder).unwrap();
         for file in ["model.safetensors", "histories.safetensors"] {

@@ -120,7 +120,8 @@ pub fn message<T>(result: anyhow::Result<T>) -> String {
 
 /// Synthetic: even users love even items and hate odd ones, and odd users the reverse. A third is left blank.
 pub fn checkerboard(sandbox: &Sandbox, users: usize, items: usize) -> Dataset {
-    let (random, mut ratings) = (&mut random(1), "user,item,rating\n".to_owned());
+    let random = &mut random(1);
+    let mut ratings = "user,item,rating\n".to_owned();
     for (user, item) in (0..users).flat_map(|user| (0..items).map(move |item| (user, item))) {
         if random.random_bool(0.67) {
             ratings += &format!("u{user},{item},{}\n", if user % 2 == item % 2 { 5 } else { 1 });

@@ -30,8 +30,8 @@ pub struct Side {
 impl Side {
     pub fn new(ratings: &Sparse, factors: usize, features: Vec<Sparse>, random: &mut Random) -> Self {
         let count = ratings.rows();
-        let (vectors, prior) =
-            (Table::gaussian(random, count, factors + 1, 0.1), Prior::new(count, factors + 1, features));
+        let vectors = Table::gaussian(random, count, factors + 1, 0.1);
+        let prior = Prior::new(count, factors + 1, features);
         Self {
             vectors,
             sharpness: vec![1.0; count],
@@ -108,7 +108,8 @@ impl<'a> Worker<'a> {
         others: &[u32],
         latents: &[f32],
     ) {
-        let (Side { vectors, sharpness, .. }, factors) = (self.other, self.probe.columns() - 1);
+        let Side { vectors, sharpness, .. } = self.other;
+        let factors = self.probe.columns() - 1;
         for (&other, z) in others.iter().zip(latents) {
             let row = vectors.row(other as usize);
             self.ridge.observe(simd, row, z - row.as_flattened()[factors], own_sharpness * sharpness[other as usize]);

@@ -23,7 +23,8 @@ impl Ties {
     /// Writes each candidate's features into the start of its row.
     fn describe(&self, history: &[u32], candidates: &[u32], rows: &mut [f32]) {
         let size = history.len().max(1) as f32;
-        let (mut is_seen, mut tastes) = (vec![false; self.popularity.len()], vec![0.0; self.genres.columns()]);
+        let mut is_seen = vec![false; self.popularity.len()];
+        let mut tastes = vec![0.0; self.genres.columns()];
         for &item in history {
             is_seen[item as usize] = true;
             self.genres.indices(item as usize).iter().for_each(|&genre| tastes[genre as usize] += size.recip());
@@ -32,16 +33,23 @@ impl Ties {
         let spread =
             (history.iter().map(|&item| (self.rarity(item) - usual_rarity).powi(2)).sum::<f32>() / size).sqrt();
         for (&item, row) in candidates.iter().zip(rows.chunks_mut(rows.len() / candidates.len())) {
-            let (mut best, mut second, mut seen_weight, mut all_weight) = (0.0_f32, 0.0_f32, 0.0, 1e-9);
-            let (mut best_chance, mut missed_need, mut best_need) = (0.0_f32, 0.0_f32, 0.0_f32);
+            let mut best = 0.0_f32;
+            let mut second = 0.0_f32;
+            let mut seen_weight = 0.0;
+            let mut all_weight = 1e-9;
+            let mut best_chance = 0.0_f32;
+            let mut missed_need = 0.0_f32;
+            let mut best_need = 0.0_f32;
             for (other, cosine) in self.neighbours.entries(item as usize) {
                 // These are the chances of one item given the other: a sequel needs its first part.
                 let ratio = (self.popularity[item as usize] / self.popularity[other as usize]).sqrt();
                 all_weight += cosine.powi(4);
                 if is_seen[other as usize] {
-                    (best, second, seen_weight) =
-                        (best.max(cosine), second.max(best.min(cosine)), seen_weight + cosine.powi(4));
-                    (best_chance, best_need) = (best_chance.max(cosine * ratio), best_need.max(cosine / ratio));
+                    second = second.max(best.min(cosine));
+                    best = best.max(cosine);
+                    seen_weight += cosine.powi(4);
+                    best_chance = best_chance.max(cosine * ratio);
+                    best_need = best_need.max(cosine / ratio);
                 } else {
                     missed_need = missed_need.max(cosine / ratio);
                 }
@@ -86,8 +94,10 @@ impl Proposer {
 
     /// Writes the members' mean standard score into `blend`, and proposes its best unseen items.
     pub fn propose(&self, queries: &[Query], blend: &mut [f32]) -> Result<Proposal> {
-        let (items, width, ties, candidates) =
-            (self.ties.popularity.len(), self.features(), &self.ties, self.candidates);
+        let items = self.ties.popularity.len();
+        let width = self.features();
+        let ties = &self.ties;
+        let candidates = self.candidates;
         // The network has only met people whom the members did not know.
         let queries: Vec<_> = queries.iter().map(|query| Query { user: None, ..*query }).collect();
         let scores = self

@@ -49,7 +49,8 @@ impl Recipe for Stack {
         &[("learning_rate", 0.001, 0.02), ("regularization", 0.01, 1.0), ("hidden", 16.0, 128.0)];
 
     fn defaults(size: &Size) -> Self {
-        let (folds, examples) = (if size.users > 50_000 { 3 } else { 6 }, (4 * size.users).clamp(2000, 16_000));
+        let folds = if size.users > 50_000 { 3 } else { 6 };
+        let examples = (4 * size.users).clamp(2000, 16_000);
         Self {
             folds,
             candidates: 200,
@@ -67,7 +68,8 @@ impl Recipe for Stack {
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let (data, mut random) = (trainer.data, trainer.random());
+        let data = trainer.data;
+        let mut random = trainer.random();
         ensure!(
             data.users >= 2 * self.folds,
             "stack needs at least two training users for each of its {} folds",
@@ -75,7 +77,8 @@ impl Recipe for Stack {
         );
         let members = self.fit_members(trainer)?;
         let proposer = self.proposer(&members)?;
-        let (features, candidates) = (proposer.features(), self.candidates.min(data.items));
+        let features = proposer.features();
+        let candidates = self.candidates.min(data.items);
         memory::require(
             3.0 * (self.examples * candidates * (features + 2)) as f64,
             "stack",
@@ -140,15 +143,19 @@ impl Stack {
     }
 
     fn proposer(&self, weights: &Weights) -> Result<Proposer> {
-        let (members, popularity) = (self.members.build(weights, Device::Cpu)?, weights.values("popularity")?);
+        let members = self.members.build(weights, Device::Cpu)?;
+        let popularity = weights.values("popularity")?;
         let ties =
             Ties { neighbours: weights.sparse("neighbours")?, genres: weights.sparse("item_genres")?, popularity };
         Ok(Proposer { members, candidates: self.candidates.min(ties.popularity.len()), ties })
     }
 
     fn examples(&self, trainer: &Trainer, random: &mut Random) -> Result<Examples> {
-        let (data, order) = (trainer.data, random::permutation(random, trainer.data.users));
-        let (mut items, mut features, mut hits) = (Vec::new(), Vec::new(), Vec::new());
+        let data = trainer.data;
+        let order = random::permutation(random, trainer.data.users);
+        let mut items = Vec::new();
+        let mut features = Vec::new();
+        let mut hits = Vec::new();
         for fold in order.chunks(data.users.div_ceil(self.folds)) {
             interrupt::check()?;
             trainer.deadline().check()?;
@@ -180,10 +187,8 @@ impl Stack {
             }
         }
         let candidates = self.candidates.min(data.items) as i64;
-        let (items, hits) = (
-            tensor::indices(&items, Device::Cpu).view([-1, candidates]),
-            Tensor::from_slice(&hits).view([-1, candidates]),
-        );
+        let items = tensor::indices(&items, Device::Cpu).view([-1, candidates]);
+        let hits = Tensor::from_slice(&hits).view([-1, candidates]);
         Ok(Examples { features: Tensor::from_slice(&features).view([items.size()[0], candidates, -1]), items, hits })
     }
 }
@@ -207,7 +212,8 @@ struct Descent<'a> {
 impl Learner for Descent<'_> {
     /// The loss is the cross-entropy of a softmax over each list.
     fn epoch(&mut self, epoch: usize) -> Result<f64> {
-        let (Examples { items, features, hits }, scaling) = (&self.examples, self.fixed.part("scaling"));
+        let Examples { items, features, hits } = &self.examples;
+        let scaling = self.fixed.part("scaling");
         let batches = tensor::indices(&random::permutation(&mut self.random, items.size()[0] as usize), Device::Cpu)
             .split(LISTS_IN_A_STEP, 0);
         let mut total = 0.0;
@@ -245,12 +251,10 @@ impl Model for Reranker {
 
     /// Candidates score their share of the softmax. Other items follow below 0, in the members' order.
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        let (proposal, shape) =
-            (self.proposer.propose(queries, scores)?, [queries.len() as i64, self.proposer.candidates as i64]);
-        let (items, features) = (
-            tensor::indices(&proposal.items, Device::Cpu).view(shape),
-            Tensor::from_slice(&proposal.features).view([shape[0], shape[1], -1]),
-        );
+        let proposal = self.proposer.propose(queries, scores)?;
+        let shape = [queries.len() as i64, self.proposer.candidates as i64];
+        let items = tensor::indices(&proposal.items, Device::Cpu).view(shape);
+        let features = Tensor::from_slice(&proposal.features).view([shape[0], shape[1], -1]);
         let chances = tensor::to_vec(&rescore(&self.network, &self.scaling, &items, &features).softmax(1, Kind::Float));
         let lists = proposal.items.chunks(self.proposer.candidates).zip(chances.chunks(self.proposer.candidates));
         for (scores, (list, chances)) in scores.chunks_mut(self.items()).zip(lists) {
