@@ -3,8 +3,8 @@
 
 use anyhow::Result;
 use tchrec::{
-    Comparison, Dataset, Entrant, Goal, Protocol, Split, Task,
-    report::{Chart, Mark, Series, Standings, curves, histograms},
+    Comparison, Dataset, Entrant, Goal, Protocol, Split, Standings, Task,
+    report::{Chart, Mark, Series, curves, histograms},
 };
 
 /// Each model with its settings, and the article's NDCG@100 and Personalization.

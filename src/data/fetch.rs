@@ -1,7 +1,10 @@
 //! Downloading public data sets to a per-user cache. Nothing else in tchrec touches the network.
 
 use super::dataset::Dataset;
-use crate::{Observer, Quiet, interrupt};
+use crate::{
+    compute::interrupt,
+    train::{Observer, Quiet},
+};
 use anyhow::{Context, Result, anyhow, ensure};
 use md5::{Digest, Md5};
 use std::{

@@ -6,6 +6,7 @@ pub mod limits;
 pub mod lists;
 pub mod names;
 pub mod options;
+pub mod output;
 pub mod pairs;
 pub mod ratings;
 pub mod reshape;

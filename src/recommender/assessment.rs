@@ -2,16 +2,20 @@
 
 use super::Recommender;
 use crate::{
-    Dataset, Goal, Ids, LeftOut, Observer, Part, Parts, Rows, Task,
-    compute::sparse::Sparse,
+    compute::{guard, sparse::Sparse},
     data::{
-        held_out::{HeldOut, Lists},
+        dataset::Dataset,
+        goal::Goal,
+        held_out::{HeldOut, LeftOut, Lists},
+        ids::Ids,
+        parts::{Part, Parts},
         protocol::hide_within_users,
         repeats::positions_in,
+        rows::Rows,
+        training::Task,
     },
-    evaluate::evaluate,
-    guard,
-    metrics::Metrics,
+    eval::{evaluate, metrics::Metrics},
+    train::Observer,
 };
 use anyhow::{Result, ensure};
 

@@ -2,7 +2,7 @@
 //!
 //! The metadata has one key, because the order of several would vary and the same model should be the same bytes.
 
-use crate::weights::Weights;
+use crate::model::weights::Weights;
 use anyhow::{Context, Result, bail, ensure};
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Serialize, de::DeserializeOwned};

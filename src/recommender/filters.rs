@@ -1,7 +1,12 @@
 //! Which items a request lets into a list.
 
 use super::{Recommender, Request};
-use crate::{Observer, ReadOptions, Task, data::search::Finder, io::lists, rank::Standing};
+use crate::{
+    data::{search::Finder, training::Task},
+    eval::rank::Standing,
+    io::{lists, options::ReadOptions},
+    train::Observer,
+};
 use anyhow::{Result, ensure};
 use std::{collections::BTreeSet, path::Path};
 

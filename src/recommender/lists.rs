@@ -2,9 +2,12 @@
 
 use super::Recommender;
 use crate::{
-    History, Observer, Quiet, Task, guard,
+    compute::guard,
+    data::training::Task,
+    eval::rank::{self, List, Person, Standing},
+    io::lists::History,
     model::Query,
-    rank::{self, List, Person, Standing},
+    train::{Observer, Quiet},
 };
 use anyhow::{Context, Result, ensure};
 

@@ -2,9 +2,8 @@
 
 use super::Recommender;
 use crate::{
-    History,
     data::search::Finder,
-    io::lists::{Entry, Status},
+    io::lists::{Entry, History, Status},
 };
 
 /// What one entry of a list was taken for.

@@ -1,6 +1,6 @@
 //! Bringing the tensors of older formats up to date.
 
-use crate::weights::Weights;
+use crate::model::weights::Weights;
 use anyhow::Result;
 
 /// Format 1 kept the users' ids and rows in the model's file. They load from either file, under the same

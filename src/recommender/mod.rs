@@ -19,11 +19,20 @@ pub use scoring::Prediction;
 pub(crate) use store::is_intact;
 
 use crate::{
-    Catalogue, Goal, Ids, ModelKind, Rows, Scale, Settings, Split, Task,
-    data::{histories::Histories, rows::counts, search::Finder},
-    model::Model,
-    rank::Lister,
-    weights::Weights,
+    data::{
+        catalogue::Catalogue,
+        goal::Goal,
+        histories::Histories,
+        ids::Ids,
+        rows::{Rows, counts},
+        scale::Scale,
+        search::Finder,
+        split::Split,
+        training::Task,
+    },
+    eval::rank::Lister,
+    model::{Model, settings::Settings, weights::Weights},
+    recipe::ModelKind,
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -126,7 +135,7 @@ impl Recommender {
 
     /// Indices into [`Recommender::items`] of the items with the most training rows, most first.
     pub fn best_known(&self, count: usize) -> Vec<u32> {
-        crate::rank::top(&self.lister().popularity(), count, |_| true).into_iter().map(|(item, _)| item).collect()
+        crate::eval::rank::top(&self.lister().popularity(), count, |_| true).into_iter().map(|(item, _)| item).collect()
     }
 
     fn lister(&self) -> Lister<'_> {

@@ -2,10 +2,13 @@
 
 use super::{Histories, Recommender};
 use crate::{
-    History, Observer, ReadOptions, Task,
     compute::sparse::Sparse,
-    data::{scale::LIKED_SHARE, search::Finder},
-    io::lists::{self, Entry, Status},
+    data::{scale::LIKED_SHARE, search::Finder, training::Task},
+    io::{
+        lists::{self, Entry, History, Status},
+        options::ReadOptions,
+    },
+    train::Observer,
 };
 use anyhow::{Result, bail, ensure};
 use std::{collections::BTreeMap, path::Path};

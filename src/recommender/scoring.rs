@@ -1,7 +1,7 @@
 //! Predicted ratings.
 
 use super::Recommender;
-use crate::Task;
+use crate::data::training::Task;
 use anyhow::{Context, Result};
 
 /// A predicted rating, within the scale.

@@ -6,12 +6,14 @@ use super::{
     migration,
 };
 use crate::{
-    Catalogue, Device, Ids, ModelKind,
-    weights::{Weights, is_private},
+    data::{catalogue::Catalogue, ids::Ids},
+    model::weights::{Weights, is_private},
+    recipe::ModelKind,
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::Path;
+use tch::Device;
 use tch::Tensor;
 
 const MODEL_FILE: &str = "model.safetensors";

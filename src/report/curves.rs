@@ -1,7 +1,11 @@
 //! Training curves as CSV and as charts.
 
 use super::{Cell, Chart, Grid, Mark, Series};
-use crate::{Ids, Point, evaluate::NDCG, metrics::Metrics};
+use crate::{
+    data::ids::Ids,
+    eval::{NDCG, metrics::Metrics},
+    train::Point,
+};
 use anyhow::{Context, Result};
 use std::path::Path;
 
@@ -39,7 +43,7 @@ pub fn read(run: &Path) -> Result<Vec<Point>> {
 }
 
 /// A column's name as a label: `valid_mae` is "validation MAE".
-pub(super) fn label(column: &str) -> String {
+pub(crate) fn label(column: &str) -> String {
     let words = column.replace("valid_", "validation ").replace('_', " ");
     words.replace("mae", "MAE").replace("rmse", "RMSE").replace("ndcg", "NDCG")
 }

@@ -51,7 +51,7 @@ pub fn png(charts: &[Chart]) -> Result<Vec<u8>> {
     let large = RgbImage::from_raw(size.0, size.1, pixels).context("the picture has the wrong size")?;
     let mut bytes = Cursor::new(Vec::new());
     imageops::thumbnail(&large, width, height).write_to(&mut bytes, ImageFormat::Png)?;
-    Ok(crate::output::seal::sealed(bytes.get_ref()))
+    Ok(crate::io::output::seal::sealed(bytes.get_ref()))
 }
 
 fn font(size: i32) -> TextStyle<'static> {
@@ -138,8 +138,9 @@ fn draw<'a>(area: &Area<'a>, chart: &Chart) -> Result<(), Box<dyn std::error::Er
         .build_cartesian_2d(xs.clone(), left.clone())?
         .set_secondary_coord(xs.clone(), right.clone());
     plot.plotting_area().fill(&PANEL)?;
-    let x_tick =
-        |&x: &f64| if chart.log_x { crate::settings::tidy(10_f64.powf(x).round()).to_string() } else { tick(x, &xs) };
+    let x_tick = |&x: &f64| {
+        if chart.log_x { crate::model::settings::tidy(10_f64.powf(x).round()).to_string() } else { tick(x, &xs) }
+    };
     let y_tick = |&y: &f64| {
         if names.is_some() { chart.rows.get(y.round() as usize).cloned().unwrap_or_default() } else { tick(y, &left) }
     };

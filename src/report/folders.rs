@@ -2,9 +2,13 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    Dataset, Destination, Embeddings, Parts, Recommender, Task, interrupt,
-    io::values::shielded,
-    output::{inputs, ownership::Contents},
+    compute::interrupt,
+    data::{dataset::Dataset, parts::Parts, training::Task},
+    io::{
+        output::{Destination, inputs, ownership::Contents},
+        values::shielded,
+    },
+    recommender::{Embeddings, Recommender},
 };
 use anyhow::Result;
 use polars::prelude::ParquetWriter;

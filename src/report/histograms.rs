@@ -1,7 +1,7 @@
 //! What a data set looks like.
 
 use super::{Chart, Mark, Series};
-use crate::{Dataset, data::rows::index_bound};
+use crate::data::{dataset::Dataset, rows::index_bound};
 
 const BINS: usize = 30;
 

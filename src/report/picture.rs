@@ -2,8 +2,8 @@
 
 use super::{Chart, png};
 use crate::{
-    output::{inputs, ownership::is_plain_file, seal, write_file},
-    run::RUN,
+    experiment::run::RUN,
+    io::output::{inputs, ownership::is_plain_file, seal, write_file},
 };
 use anyhow::{Result, ensure};
 use std::path::Path;

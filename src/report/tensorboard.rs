@@ -1,6 +1,6 @@
 //! Scalars as a TensorBoard event file: protocol buffers in TFRecord frames.
 
-use crate::Point;
+use crate::train::Point;
 use anyhow::Result;
 use prost::Message;
 use std::{

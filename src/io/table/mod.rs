@@ -10,7 +10,7 @@ mod workbook;
 pub use workbook::is_workbook;
 
 use super::{columns::Outline, limits, options::ReadOptions, source::Blob, values};
-use crate::{guard, interrupt};
+use crate::compute::{guard, interrupt};
 use anyhow::{Context, Result, ensure};
 use polars::prelude::*;
 use rayon::prelude::*;

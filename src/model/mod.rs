@@ -1,0 +1,126 @@
+//! What a fitted model can do. Read this first, and then [`recipe`](crate::recipe), which makes one.
+//!
+//! A model never prints, opens a file, ranks, or sees an outside id.
+
+pub mod settings;
+pub mod weights;
+
+use crate::compute::table::Table;
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+
+/// Whom to score: a user of the training set, a history, or both.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    /// An index at or past the number of training users counts as none.
+    pub user: Option<u32>,
+    /// What the person rated or clicked, all below [`Model::items`].
+    pub items: &'a [u32],
+    /// One for each item; a click is 1.
+    pub ratings: &'a [f32],
+}
+
+/// Predicted ratings, unclipped.
+pub struct Predictions {
+    /// The estimate that minimises squared error, or a model's only estimate.
+    pub mean: Vec<f32>,
+    /// The 10th, 50th and 90th percentiles, from a model that predicts a distribution.
+    pub percentiles: Option<Vec<[f32; 3]>>,
+}
+
+/// Scores as `base + item bias + person's vector · item's vector`. An empty list of terms stands for zeros.
+pub struct Products<'a> {
+    pub people: Table,
+    pub bases: Vec<f32>,
+    pub items: &'a Table,
+    pub item_bias: &'a [f32],
+}
+
+impl Products<'_> {
+    /// Writes a row of scores for each person, for as many items as there is room for.
+    pub fn write(&self, scores: &mut [f32]) {
+        self.items.products_with(&self.people, scores);
+        let items = scores.len() / self.people.rows().max(1);
+        scores.par_chunks_mut(items.max(1)).zip(&self.bases).for_each(|(scores, base)| {
+            scores.iter_mut().zip(self.item_bias).for_each(|(score, bias)| *score += base + bias);
+        });
+    }
+}
+
+pub trait Model: Send {
+    /// How many items it scores: those of the training set, or the whole catalogue.
+    fn items(&self) -> usize;
+
+    /// Writes a row of [`Model::items`] scores for each query. Higher is better.
+    /// A model defines either this or [`Model::products`].
+    fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
+        self.products(queries)?.context("the model defines no scores")?.write(scores);
+        Ok(())
+    }
+
+    /// The same scores as products, from a factor model. The ranker can then skip most items.
+    fn products(&self, _queries: &[Query]) -> Result<Option<Products<'_>>> {
+        Ok(None)
+    }
+
+    /// `None` from a ranking model. An index past the training set's is an unseen id.
+    fn predict(&self, _users: &[u32], _items: &[u32]) -> Option<Predictions> {
+        None
+    }
+
+    fn item_vectors(&self) -> Option<Table> {
+        None
+    }
+
+    fn user_vectors(&self) -> Option<Table> {
+        None
+    }
+
+    /// How alike every item is to `item`, if the model has a notion of that.
+    fn similarity(&self, item: u32) -> Result<Option<Vec<f32>>> {
+        Ok(self.item_vectors().map(|vectors| vectors.cosines(item as usize)))
+    }
+
+    /// For each target, how much each item of the history adds to its score; `None` if that means nothing.
+    fn contributions(&self, query: Query, targets: &[u32]) -> Result<Option<Vec<Vec<f32>>>> {
+        leave_one_out(self, query, targets).map(Some)
+    }
+}
+
+fn scores_of(model: &(impl Model + ?Sized), queries: &[Query]) -> Result<Vec<f32>> {
+    let mut scores = vec![0.0; queries.len() * model.items()];
+    model.score(queries, &mut scores)?;
+    Ok(scores)
+}
+
+/// The scores of someone who liked `item` alone.
+pub fn scores_from_one(model: &impl Model, item: u32) -> Result<Option<Vec<f32>>> {
+    scores_of(model, &[Query { user: None, items: &[item], ratings: &[1.0] }]).map(Some)
+}
+
+/// How far each target falls, against the average item, when one item leaves the history.
+pub fn leave_one_out(model: &(impl Model + ?Sized), query: Query, targets: &[u32]) -> Result<Vec<Vec<f32>>> {
+    const BATCH: usize = 64;
+    let standing = |scores: &[f32]| -> Vec<f32> {
+        let mean = scores.iter().map(|&score| f64::from(score)).sum::<f64>() / scores.len() as f64;
+        targets.iter().map(|&target| scores[target as usize] - mean as f32).collect()
+    };
+    let whole = standing(&scores_of(model, &[Query { user: None, ..query }])?);
+    let mut contributions = vec![Vec::new(); targets.len()];
+    for first in (0..query.items.len()).step_by(BATCH) {
+        let without = |at: usize| {
+            (
+                [&query.items[..at], &query.items[at + 1..]].concat(),
+                [&query.ratings[..at], &query.ratings[at + 1..]].concat(),
+            )
+        };
+        let histories: Vec<_> = (first..query.items.len().min(first + BATCH)).map(without).collect();
+        let queries: Vec<_> = histories.iter().map(|(items, ratings)| Query { user: None, items, ratings }).collect();
+        for scores in scores_of(model, &queries)?.chunks(model.items()) {
+            for ((row, with), without) in contributions.iter_mut().zip(&whole).zip(standing(scores)) {
+                row.push(with - without);
+            }
+        }
+    }
+    Ok(contributions)
+}

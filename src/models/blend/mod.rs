@@ -1,0 +1,5 @@
+//! Models made of other ranking models.
+
+pub mod hybrid;
+pub mod members;
+pub mod stack;

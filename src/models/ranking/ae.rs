@@ -1,0 +1,76 @@
+//! Two plain networks of tanh layers from Bacuet's article, with the multinomial loss of Liang et al. 2018:
+//! `ae`, a denoising autoencoder, and `deep`, which is shown 70% of a user's clicks and predicts the rest.
+
+use crate::models::parts::{
+    network::{Network, Passes, Regimen, Scorer, Step, layers::linear},
+    prelude::*,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Ae {
+    layers: usize,
+    #[serde(flatten)]
+    regimen: Regimen,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Deep(Ae);
+
+fn body(weights: &Weights, sums: &Tensor) -> Tensor {
+    let names = (2..).map(|layer| format!("layer{layer}")).take_while(|name| weights.has(&format!("{name}.weight")));
+    names.fold((sums + &weights["input.bias"]).tanh(), |hidden, name| linear(weights, &name, &hidden).tanh())
+}
+
+impl Recipe for Ae {
+    const NAME: &str = "ae";
+    const TASK: Task = Task::Ranking;
+    const ABOUT: &str = "a denoising autoencoder of the click vector";
+    const USES_GPU: bool = true;
+    const SEARCH: &[Dimension] = &[
+        ("dropout", 0.1, 0.8),
+        ("learning_rate", 0.0003, 0.01),
+        ("regularization", 0.01, 3.0),
+        ("hidden", 50.0, 1000.0),
+    ];
+
+    fn defaults(size: &Size) -> Self {
+        Self { layers: 1, regimen: Regimen { hidden: 200, ..Regimen::defaults(size) } }
+    }
+
+    fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        let hidden = self.regimen.hidden;
+        let device = trainer.device;
+        let layers: Vec<_> = (2..=self.layers).map(|layer| (format!("layer{layer}"), [hidden, hidden])).collect();
+        let network = Network::new(self.regimen, trainer, &layers, hidden)?;
+        let mut passes = Passes { network, body: |step: Step, _| (body(step.weights, step.sums), None) };
+        trainer.run(&mut passes, self.regimen.schedule(trainer.data), |weights| self.build(weights, device))
+    }
+
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        Scorer::load(weights, device, body)
+    }
+}
+
+impl Recipe for Deep {
+    const NAME: &str = "deep";
+    const TASK: Task = Task::Ranking;
+    const ABOUT: &str = "wide hidden layers that predict the rest of a user's clicks from 70% of them";
+    const USES_GPU: bool = true;
+    const SEARCH: &[Dimension] = Ae::SEARCH;
+
+    fn defaults(size: &Size) -> Self {
+        Self(Ae {
+            layers: 2,
+            regimen: Regimen { hidden: 1000, dropout: 0.3, learning_rate: 0.0005, ..Regimen::defaults(size) },
+        })
+    }
+
+    fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        self.0.fit(trainer)
+    }
+
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        self.0.build(weights, device)
+    }
+}

@@ -1,0 +1,73 @@
+//! Mult-VAE (Liang et al. 2018): layers of 600, 200 and 600, the middle one a reparameterised Gaussian.
+//!
+//! `loss = -log likelihood + weight × KL(posterior ‖ N(0, 1))`, with the weight rising to `kl_weight`.
+
+use crate::models::parts::{
+    network::{
+        self, Network, Passes, Regimen, Scorer, Step,
+        layers::{Gaussian, linear},
+    },
+    prelude::*,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Vae {
+    factors: usize,
+    kl_weight: f64,
+    #[serde(flatten)]
+    regimen: Regimen,
+}
+
+fn encode(weights: &Weights, sums: &Tensor) -> Gaussian {
+    Gaussian::from_halves(&linear(weights, "encoder", &(sums + &weights["input.bias"]).tanh()))
+}
+
+fn decode(weights: &Weights, latent: &Tensor) -> Tensor {
+    linear(weights, "decoder", latent).tanh()
+}
+
+impl Recipe for Vae {
+    const NAME: &str = "vae";
+    const TASK: Task = Task::Ranking;
+    const ABOUT: &str = "a variational autoencoder of the click vector (Mult-VAE)";
+    const USES_GPU: bool = true;
+    const SEARCH: &[Dimension] = &[
+        ("kl_weight", 0.005, 1.0),
+        ("dropout", 0.1, 0.8),
+        ("learning_rate", 0.0003, 0.01),
+        ("regularization", 0.01, 3.0),
+    ];
+
+    fn defaults(size: &Size) -> Self {
+        let batch_size = (size.users / 9).next_multiple_of(10).clamp(20, 500);
+        let regimen = Regimen {
+            epochs: network::epochs(size, 50.0),
+            // Many users give many steps, which can be smaller.
+            learning_rate: tidy(0.003 * (10_000.0 / size.users as f64).powf(0.4).min(1.0)),
+            batch_size,
+            // A small batch has few clicks by which to draw the softmax's items.
+            sampling: tidy((0.05 * (500.0 / batch_size as f64).powi(2)).min(1.0)),
+            ..Regimen::defaults(size)
+        };
+        Self { factors: 200, kl_weight: 0.02, regimen }
+    }
+
+    fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        let hidden = self.regimen.hidden;
+        let device = trainer.device;
+        let layers = [("encoder".into(), [hidden, 2 * self.factors]), ("decoder".into(), [self.factors, hidden])];
+        let body = |step: Step, epoch: usize| {
+            let posterior = encode(step.weights, step.sums);
+            let Gaussian { mean, log_variance } = &posterior;
+            let divergence = tensor::total(&(log_variance.exp() + mean.square() - 1.0 - log_variance)) * 0.5;
+            let weight = self.kl_weight * epoch as f64 / self.regimen.epochs as f64;
+            (decode(step.weights, &posterior.sample(step.random)), Some(divergence * weight))
+        };
+        let mut passes = Passes { network: Network::new(self.regimen, trainer, &layers, hidden)?, body };
+        trainer.run(&mut passes, self.regimen.schedule(trainer.data), |weights| self.build(weights, device))
+    }
+
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        Scorer::load(weights, device, |weights, sums| decode(weights, &encode(weights, sums).mean))
+    }
+}

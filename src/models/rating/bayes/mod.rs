@@ -1,0 +1,70 @@
+//! Bayesian matrix factorisation by Gibbs sampling (Salakhutdinov and Mnih 2008) with an ordinal
+//! likelihood (Albert and Chib 1993):
+//!
+//! ```text
+//! z ~ N(user · item + user bias + item bias, 1 / (user precision × item precision))
+//! the rating is the step between whose two thresholds z falls
+//! ```
+//!
+//! Every user has thresholds of their own ([`thresholds`]). A vector's prior mean is a learned sum over what
+//! the user rated, or over who rated the item and its genres ([`prior`]). All variances are sampled, so
+//! there is no regularisation to tune. [`sampler`] runs the chain, and [`posterior`] predicts from it.
+
+mod posterior;
+mod prior;
+mod sampler;
+mod side;
+mod thresholds;
+
+use crate::models::parts::{self, prelude::*};
+
+#[derive(Serialize, Deserialize)]
+pub struct Bayes {
+    factors: usize,
+    epochs: usize,
+    burn_in: f64,
+    snapshots: usize,
+    implicit: bool,
+    genres: bool,
+    personal: bool,
+    patience: usize,
+}
+
+impl Recipe for Bayes {
+    const NAME: &str = "bayes";
+    const TASK: Task = Task::Rating;
+    const ABOUT: &str =
+        "Bayesian ordinal factorisation; predicts a distribution, with nothing to tune (the most accurate)";
+    const SEARCH: &[Dimension] = &[("factors", 6.0, 94.0), ("epochs", 100.0, 1000.0)];
+
+    fn defaults(size: &Size) -> Self {
+        // With the bias and the target, 30 factors fill whole vector registers.
+        let epochs = if (500_000..3_000_000).contains(&size.rows) { 200 } else { 150 };
+        Self {
+            factors: 30,
+            epochs,
+            burn_in: 0.15,
+            snapshots: 8,
+            implicit: true,
+            genres: true,
+            personal: true,
+            patience: 0,
+        }
+    }
+
+    fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        ensure!(
+            self.factors <= 256,
+            "bad setting factors={}: bayes takes at most 256, as its time grows with the cube",
+            self.factors
+        );
+        parts::require_vectors(trainer.data, self.factors, 8 + 4 * self.snapshots.min(self.epochs))?;
+        let mut chain = sampler::Chain::new(self, trainer.data, trainer.seed);
+        let schedule = Schedule::new(self.epochs, self.patience, "rmse").every(self.epochs / 8);
+        trainer.run(&mut chain, schedule, |weights| self.build(weights, Device::Cpu))
+    }
+
+    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
+        Ok(Box::new(posterior::Posterior::load(weights, self.factors)?))
+    }
+}

@@ -1,0 +1,193 @@
+//! The anime notebook's models (Vishaal Prasad, AnimeRecommendation), fitted by full-batch Adam:
+//!
+//! ```text
+//! prediction = offset + user bias + item bias + user factors · (item factors + Σ genre factors)
+//! objective  = Σ |prediction - rating| + regularization * (squares of the biases and of both factor tables)
+//! ```
+//!
+//! [`graph`] is the definition. [`fused`] computes the same gradient in one pass, and a test holds them together.
+
+mod fused;
+mod graph;
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    model::settings::{self, Settings},
+    models::parts::{
+        self,
+        factors::{Factors, with_noise},
+        prelude::*,
+    },
+    train::Keep,
+};
+
+const INITIAL_DEVIATION: f32 = 0.35;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Engine {
+    Auto,
+    Graph,
+    Fused,
+}
+
+/// The notebook's model without factors.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bias {
+    epochs: usize,
+    learning_rate: f64,
+    regularization: f64,
+    patience: usize,
+    keep: Keep,
+    offset: f64,
+    unit: f64,
+    engine: Engine,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Latent {
+    factors: usize,
+    genres: bool,
+    #[serde(flatten)]
+    common: Bias,
+}
+
+impl Bias {
+    fn on(self, device: Device) -> Self {
+        let automatic = if device.is_cuda() { Engine::Graph } else { Engine::Fused };
+        Self { engine: if self.engine == Engine::Auto { automatic } else { self.engine }, ..self }
+    }
+
+    fn as_latent(&self) -> Latent {
+        Latent { factors: 0, genres: false, common: self.clone() }
+    }
+}
+
+impl Recipe for Bias {
+    const NAME: &str = "bias";
+    const TASK: Task = Task::Rating;
+    const ABOUT: &str = "offset plus user and item biases, by absolute error (anime study)";
+    const USES_GPU: bool = true;
+    const METRIC: &str = "mae";
+    const SEARCH: &[Dimension] = &[("regularization", 0.1, 30.0), ("learning_rate", 0.003, 0.1)];
+
+    fn defaults(size: &Size) -> Self {
+        let offset = tidy(size.mean);
+        let unit = parts::unit(size);
+        // A scale far from zero needs more than three digits of its mean.
+        let offset = if (offset - size.mean).abs() > 0.01 * unit { size.mean } else { offset };
+        Self {
+            epochs: 500,
+            learning_rate: 0.01,
+            regularization: 1.0,
+            patience: 50,
+            keep: Keep::Best,
+            offset,
+            unit,
+            engine: Engine::Auto,
+        }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, device: Device) -> Result<Self> {
+        Ok(settings::apply(Self::NAME, &Self::defaults(size), overrides)?.on(device))
+    }
+
+    fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        self.as_latent().fit(trainer)
+    }
+
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        self.as_latent().build(weights, device)
+    }
+}
+
+impl Recipe for Latent {
+    const NAME: &str = "latent";
+    const TASK: Task = Task::Rating;
+    const ABOUT: &str = "biases plus latent factors, by absolute error (anime study)";
+    const USES_GPU: bool = true;
+    const METRIC: &str = "mae";
+    const SEARCH: &[Dimension] =
+        &[("regularization", 0.1, 30.0), ("factors", 2.0, 62.0), ("learning_rate", 0.005, 0.1)];
+
+    fn defaults(size: &Size) -> Self {
+        // The error is a sum, so a constant penalty already counts for less as the ratings grow.
+        // The notebook's 0.1 overfits a million of them.
+        Self { factors: 3, genres: false, common: Bias { regularization: 3.0, ..Bias::defaults(size) } }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, device: Device) -> Result<Self> {
+        let latent = settings::apply(Self::NAME, &Self::defaults(size), overrides)?;
+        Ok(Self { common: latent.common.on(device), ..latent })
+    }
+
+    fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        let data = trainer.data;
+        let random = &mut trainer.random();
+        ensure!(
+            !self.genres || data.genres.count() > 0,
+            "genres=true needs items' genres, and the data has none: add them with --items"
+        );
+        parts::require_vectors(data, self.factors, 8)?;
+        let mut factors = |rows| random::gaussian_tensor(random, [rows, self.factors], INITIAL_DEVIATION, Device::Cpu);
+        let mut start = Weights::default()
+            .with_number("offset", self.common.offset / self.common.unit)
+            .with("user_bias", tensor::zeros([data.users, 1], Device::Cpu))
+            .with("item_bias", tensor::zeros([data.items, 1], Device::Cpu))
+            .with("user_factors", factors(data.users))
+            .with("item_factors", factors(data.items));
+        if self.genres {
+            start = start.with("genre_factors", factors(data.genres.columns()));
+        }
+        self.fit_from(&start, trainer)
+    }
+
+    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
+        let mut model = Factors::load(weights)?;
+        if self.genres {
+            // An item that nobody rated still has its genres' vectors.
+            let mut vectors = weights.table("genre_factors")?.weighted_sums(&weights.sparse("item_genres")?);
+            let own = model.items.factors.lanes().as_flattened();
+            vectors.lanes_mut().as_flattened_mut().iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+            model.items.bias.resize(vectors.rows(), 0.0);
+            model.items.factors = vectors;
+        }
+        Ok(Box::new(model))
+    }
+}
+
+/// The objective, and how to minimise it.
+struct Problem<'a> {
+    data: &'a Training,
+    /// Ratings are divided by this.
+    unit: f32,
+    regularization: f64,
+    learning_rate: f64,
+}
+
+impl Problem<'_> {
+    /// Weights in the data's own units, with all that `build` needs.
+    fn export(&self, learned: &Weights) -> Weights {
+        let unit = f64::from(self.unit);
+        let scaled = learned.iter().map(|(name, tensor)| {
+            (name, tensor.detach().to(Device::Cpu) * if name.ends_with("factors") { unit.sqrt() } else { unit })
+        });
+        let weights = with_noise(scaled.collect(), self.data);
+        if learned.has("genre_factors") { weights.with_sparse("item_genres", &self.data.genres) } else { weights }
+    }
+}
+
+impl Latent {
+    fn fit_from(&self, start: &Weights, trainer: &mut Trainer) -> Result<Weights> {
+        let Bias { epochs, learning_rate, regularization, patience, keep, unit, engine, .. } = self.common;
+        let problem = Problem { data: trainer.data, unit: unit as f32, regularization, learning_rate };
+        let mut learner: Box<dyn Learner> = match engine {
+            Engine::Fused => Box::new(fused::Fused::new(problem, start)?),
+            _ => Box::new(graph::Graph::new(problem, start, trainer.device)?),
+        };
+        // The notebook validates after its steps 0, 5, 10 and so on.
+        let schedule = Schedule { keep, first: 1, every: 5, ..Schedule::new(epochs, patience, "mae") };
+        trainer.run(&mut *learner, schedule, |weights| self.build(weights, Device::Cpu))
+    }
+}

@@ -1,0 +1,7 @@
+//! Models that predict ratings.
+
+pub mod bayes;
+pub mod imputed;
+pub mod latent;
+pub mod mean;
+pub mod mf;
