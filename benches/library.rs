@@ -22,7 +22,7 @@ fn main() -> Result<()> {
     let goal = Goal::new(&data, kind.task, None)?;
     let split = Split::new(&data, goal, &data.divide(goal, None, 1)?)?;
     lap("split");
-    let run = Lab::default().fit(kind, &settings, &split)?;
+    let run = Lab::default().fit(&kind.plan().set(settings), &split)?;
     lap("fit");
     run.save(folder.path().join("run"))?;
     lap("save");

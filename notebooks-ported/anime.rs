@@ -3,7 +3,7 @@
 
 use anyhow::{Result, ensure};
 use tchrec::{
-    Comparison, Dataset, Entrant, Goal, ModelKind, Parts, Rows, Split, Task, hold_out, parse_settings,
+    Comparison, Dataset, Goal, Metric, ModelKind, Parts, Rows, Split, Task, hold_out, parse_settings,
     polars::prelude::*,
     report::{Chart, Mark, Series, curves, histograms},
 };
@@ -31,13 +31,14 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
         }
     };
     let split = Split::new(data, Goal::new(data, Task::Rating, None)?, &parts)?.unclipped();
-    study.by_mae = true;
+    study.metric = Some(Metric::Mae);
 
     let entrants = [
-        Entrant::new("bias", "bias", &format!("{LOOP} regularization=1"))?.published("mae", 0.9092),
-        Entrant::new("latent", "latent", &format!("{LOOP} factors=3 regularization=0.1"))?.published("mae", 0.8726),
-        Entrant::new("latent-genres", "latent", &format!("{LOOP} factors=3 regularization=1 genres=true"))?
-            .published("mae", 0.8728),
+        super::entrant("bias", "bias", &format!("{LOOP} regularization=1"))?.published(Metric::Mae, 0.9092),
+        super::entrant("latent", "latent", &format!("{LOOP} factors=3 regularization=0.1"))?
+            .published(Metric::Mae, 0.8726),
+        super::entrant("latent-genres", "latent", &format!("{LOOP} factors=3 regularization=1 genres=true"))?
+            .published(Metric::Mae, 0.8728),
     ];
     study.run(&entrants, &split)?;
 
@@ -58,7 +59,7 @@ fn tv_only(data: &Dataset) -> Result<Rows> {
 /// The author's proposal: with two factors, every title has a place on a page.
 fn map_of_titles(study: &Comparison, split: &Split) -> Result<Chart> {
     let settings = parse_settings(["factors=2", "regularization=3"])?;
-    let recommender = study.lab.fit(ModelKind::named("latent")?, &settings, split)?.recommender;
+    let recommender = study.lab.fit(&ModelKind::named("latent")?.plan().set(settings), split)?.recommender;
     let vectors = recommender.item_embeddings()?;
     let known = recommender.best_known(600);
     let place =

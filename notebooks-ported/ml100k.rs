@@ -2,7 +2,7 @@
 //! `tchrec reproduce ml100k` runs this file; `ml100k.md` has the results.
 
 use anyhow::Result;
-use tchrec::{Comparison, Dataset, Entrant, Goal, Part, Parts, Point, Split, Task, hold_out, report::curves};
+use tchrec::{Comparison, Dataset, Goal, Metric, Part, Parts, Point, Split, Task, hold_out, report::curves};
 
 /// Plain steps, every one of them run, and the best validation MAE is reported, as the author's is.
 const LOOP: &str = "factors=64 learning_rate=1 damped=false regularization=0.1 unit=1 epochs=2688 patience=2688";
@@ -18,13 +18,13 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
         Parts { train, valid: valid.into(), test: Part::default() }
     });
     let split = Split::new(data, Goal::new(data, Task::Rating, None)?, &parts)?.unclipped();
-    study.by_mae = true;
+    study.metric = Some(Metric::Mae);
 
     let entrant = |variant: &str| {
-        let entrant = Entrant::new(&format!("imputed-{variant}"), "imputed", &format!("{LOOP} variant={variant}"))?;
-        anyhow::Ok(entrant.published("mae", 0.9294).published("accuracy", 0.3359))
+        let entrant = super::entrant(&format!("imputed-{variant}"), "imputed", &format!("{LOOP} variant={variant}"))?;
+        anyhow::Ok(entrant.published(Metric::Mae, 0.9294).published(Metric::Accuracy, 0.3359))
     };
-    study.run(&[entrant("coded")?, entrant("described")?, Entrant::new("mean", "mean", "")?], &split)?;
+    study.run(&[entrant("coded")?, entrant("described")?, super::entrant("mean", "mean", "")?], &split)?;
 
     // The published accuracy is the best of any step, not that of the step with the best MAE.
     let standings = study.standings();

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use tchrec::{
-    Comparison, Dataset, Entrant, Goal, Protocol, Split, Standings, Task,
+    Comparison, Dataset, Goal, Metric, Protocol, Split, Standings, Task,
     report::{Chart, Mark, Series, curves, histograms},
 };
 
@@ -35,12 +35,12 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     };
     let split = Split::new(data, goal, &parts)?;
 
-    let mut entrants = vec![Entrant::new("popular", "popular", "")?];
+    let mut entrants = vec![super::entrant("popular", "popular", "")?];
     for (model, settings, ndcg, personalization) in PUBLISHED {
         entrants.push(
-            Entrant::new(model, model, settings)?
-                .published("ndcg@100", ndcg)
-                .published("personalization", personalization),
+            super::entrant(model, model, settings)?
+                .published(Metric::Ndcg(100), ndcg)
+                .published(Metric::Personalization, personalization),
         );
     }
     study.run(&entrants, &split)?;

@@ -24,7 +24,7 @@ fn main() {
     if let Some(error) = &failure {
         cli::tell(&format!("error: {error:#}"));
     }
-    exit(if system::interrupted() { INTERRUPTED } else { failure.is_some().into() })
+    exit(if cli::ctrl_c::token().is_requested() { INTERRUPTED } else { failure.is_some().into() })
 }
 
 /// Ends without libtorch's destructors, which take a tenth of a second.

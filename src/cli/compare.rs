@@ -1,5 +1,5 @@
 use super::{
-    console::Console,
+    console::{Console, tell},
     options::{Common, Division, Output, Overrides, arguments, command_line},
     reading::Source,
 };
@@ -46,17 +46,23 @@ impl Compare {
                 kind.task
             );
         }
-        let is_wanted = |kind: &&ModelKind| match kind.name {
-            "mean" | "popular" => true,
-            "content" if chosen.is_empty() => data.items().has_genres(),
-            name => chosen.is_empty() || chosen.iter().any(|kind| kind.name == name),
+        let goal = self.division.goal(&data, task)?;
+        let protocols = self.division.protocols()?;
+        let first_fold = Split::new(&data, goal, &data.divide(goal, protocols[0], lab.seed)?)?;
+        let is_wanted = |kind: &&'static ModelKind| match chosen.as_slice() {
+            _ if kind.name == ModelKind::baseline(task).name => true,
+            [] => lab
+                .check(&kind.plan(), &first_fold)
+                .inspect_err(|why| tell(&format!("{} is left out: {why:#}", kind.name)))
+                .is_ok(),
+            chosen => chosen.iter().any(|chosen| chosen.name == kind.name),
         };
         let kinds = MODELS.iter().filter(|kind| kind.task == task).filter(is_wanted);
-        let entrants = kinds.map(|kind| Entrant::new(kind.name, kind.name, "")).collect::<Result<Vec<_>>>()?;
-        let goal = self.division.goal(&data, task)?;
+        let entrants = Vec::from_iter(kinds.map(|kind| Entrant::new(kind.name, kind.plan())));
         let mut comparison = Comparison::open(lab, &data, shared, &self.output.path("compare"), self.output.force)?;
         comparison.picture("histograms", &histograms::of(&data))?;
-        for protocol in self.division.protocols()? {
+        comparison.run(&entrants, &{ first_fold })?;
+        for &protocol in &protocols[1..] {
             comparison.run(&entrants, &Split::new(&data, goal, &data.divide(goal, protocol, lab.seed)?)?)?;
         }
         conclude(comparison, &format!("Models for {task} on {}", data.name()), common)

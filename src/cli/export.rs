@@ -1,7 +1,7 @@
 use super::{console::tell, options::Output};
 use anyhow::Result;
 use std::path::PathBuf;
-use tchrec::{Recommender, report, system};
+use tchrec::{Recommender, report};
 
 /// Write a run's embeddings with ids and titles, as Parquet, CSV, and TSV for the embedding projector
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        system::stop_cleanly_on_ctrl_c()?;
+        super::ctrl_c::listen()?;
         let path = self.output.path("export");
         let recommender = Recommender::load(&self.run)?;
         report::write_embeddings(&recommender, &path, self.output.force)?;

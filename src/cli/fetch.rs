@@ -1,13 +1,11 @@
 use super::{
-    console::{Console, bar, tell},
+    console::{bar, tell},
+    ctrl_c,
     tune::duration,
 };
 use anyhow::Result;
 use std::{io::Write, time::Duration};
-use tchrec::{
-    fetch::{FetchOptions, PUBLIC_SETS, PublicSet},
-    system,
-};
+use tchrec::fetch::{FetchOptions, PUBLIC_SETS, PublicSet};
 
 /// Download a public data set; no other command uses the network
 #[derive(clap::Args)]
@@ -32,16 +30,16 @@ pub struct Fetch {
 
 impl Fetch {
     pub fn run(self) -> Result<()> {
-        system::stop_cleanly_on_ctrl_c()?;
         let set = PublicSet::named(&self.name)?;
         tell(set.terms);
         let download = || {
             let bar = bar(0, "{bar:30} {bytes}/{total_bytes} {bytes_per_sec}");
-            let options = FetchOptions { address: self.url, timeout: self.timeout };
-            let path = set.fetch_observed(&options, &Console::default(), |done, total| {
+            let options = FetchOptions { address: self.url, timeout: self.timeout, cancel: ctrl_c::listen()?.clone() };
+            let progress = |done, total: Option<u64>| {
                 bar.set_length(total.unwrap_or(done));
                 bar.set_position(done);
-            });
+            };
+            let path = set.fetch(&options, progress, tell);
             bar.finish_and_clear();
             path
         };

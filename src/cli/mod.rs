@@ -2,6 +2,7 @@
 
 mod compare;
 mod console;
+pub mod ctrl_c;
 mod doctor;
 mod evaluate;
 mod export;

@@ -1,9 +1,9 @@
 use super::options::{Common, stdout};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::io::Write;
 use tchrec::{
-    MODELS, ModelKind, meaning,
+    MODELS, ModelKind, pairs,
     report::{Cell, Format, Grid},
     typed,
 };
@@ -16,11 +16,6 @@ pub struct Models {
     model: Option<String>,
 }
 
-fn listing(kind: &ModelKind) -> String {
-    let setting = |(key, value): (&String, &Value)| format!("{key}={}", typed(value));
-    kind.defaults().iter().map(setting).collect::<Vec<_>>().join(" ")
-}
-
 impl Models {
     pub fn run(self, common: &Common) -> Result<()> {
         let kinds: Vec<&ModelKind> =
@@ -30,7 +25,8 @@ impl Models {
         }
         let object = |kind: &&ModelKind| json!({"name": kind.name, "task": kind.task, "gpu": kind.uses_gpu, "about": kind.about, "settings": kind.defaults()});
         let row = |kind: &&ModelKind| {
-            [kind.name.into(), kind.task.to_string(), kind.about.into(), listing(kind)].map(Cell::from)
+            [kind.name.into(), kind.task.to_string(), kind.about.into(), pairs(&kind.defaults()).join(" ")]
+                .map(Cell::from)
         };
         common.print(
             &json!({"models": Vec::from_iter(kinds.iter().map(object))}),
@@ -55,7 +51,7 @@ fn describe(kinds: &[&ModelKind]) -> Result<()> {
                 out,
                 "    {:26} {}",
                 format!("{key}={}{}", typed(value), if kind.adapts(key) { " ~" } else { "" }),
-                meaning(key)
+                kind.meaning(key)
             )?;
         }
         writeln!(out)?;

@@ -45,14 +45,14 @@ impl Common {
 
     /// From here on, Ctrl-C ends a fit with its best model so far.
     pub fn lab<'a>(&self, console: &'a Console) -> Result<Lab<'a>> {
-        system::stop_cleanly_on_ctrl_c()?;
+        let cancel = super::ctrl_c::listen()?;
         std::thread::spawn(|| {
-            while !system::interrupted() {
+            while !cancel.is_requested() {
                 std::thread::sleep(std::time::Duration::from_millis(200));
             }
             tell("stopping after this epoch; Ctrl-C again stops at once");
         });
-        Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, observer: console })
+        Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, observer: console, cancel })
     }
 
     pub fn load(&self, run: &Path) -> Result<Recommender> {

@@ -81,6 +81,7 @@ impl Reading {
             unrated: self.unrated.clone().map(|marks| if marks == ["none"] { Vec::new() } else { marks }),
             decimal: self.decimal,
             dates: self.dates,
+            cancel: super::ctrl_c::token().clone(),
         }
     }
 

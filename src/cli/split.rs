@@ -4,7 +4,7 @@ use super::{
     reading::Source,
 };
 use anyhow::Result;
-use tchrec::{Task, report, system};
+use tchrec::{Task, report};
 
 /// Write a split folder, for tchrec or any other tool
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Split {
 
 impl Split {
     pub fn run(self, common: &Common) -> Result<()> {
-        system::stop_cleanly_on_ctrl_c()?;
+        super::ctrl_c::listen()?;
         let data = self.source.open()?;
         let path = self.output.path("split");
         let task = self.task.unwrap_or_else(|| self.division.natural_task(&data));

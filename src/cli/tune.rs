@@ -5,7 +5,7 @@ use super::{
 };
 use anyhow::{Result, ensure};
 use std::time::Duration;
-use tchrec::{ModelKind, Run, Settings, Task, typed};
+use tchrec::{ModelKind, Run, Settings, Task, pairs};
 
 /// Search settings on validation data, and save the best run
 #[derive(clap::Args)]
@@ -45,14 +45,17 @@ impl Tune {
         let fixed = fitting.overrides.settings()?;
         let path = fitting.output.path(&format!("tune-{}", self.model));
         if let Some(kind) = kind {
-            kind.check(&fixed)?;
+            kind.plan().set(fixed.clone()).check()?;
             ensure!(self.task.is_none_or(|task| task == kind.task), "{} is a {} model", kind.name, kind.task);
         }
         let destination = Run::claim(&path, fitting.output.force)?;
         let data = fitting.source.open()?;
         let task = kind.map(|kind| kind.task).or(self.task).unwrap_or_else(|| fitting.division.natural_task(&data));
         let split = fitting.division.split(&data, task, lab.seed)?;
-        let tuning = lab.tune(kind, &fixed, &split, self.budget)?;
+        let tuning = match kind {
+            Some(kind) => lab.tune(&kind.plan().set(fixed), &split, self.budget)?,
+            None => lab.tune_auto(&fixed, &split, self.budget)?,
+        };
         let record = fitting.finish(&lab, tuning.run, split, destination, &path)?;
         let command = self.repeat(&record.model, &tuning.overrides);
         tell(&format!("the best of {} trial(s) is repeated by:\n  {command}", tuning.trials.len()));
@@ -81,7 +84,7 @@ impl Tune {
                 words.push(word);
             }
         }
-        words.extend(overrides.iter().flat_map(|(key, value)| ["--set".into(), format!("{key}={}", typed(value))]));
+        words.extend(pairs(overrides).into_iter().flat_map(|pair| ["--set".into(), pair]));
         command_line(words)
     }
 }

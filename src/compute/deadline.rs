@@ -1,38 +1,38 @@
-//! A time by which long work must end.
+//! When long work must end.
 
-use anyhow::{Result, ensure};
+use super::{cancel::Cancel, fault::Fault};
+use anyhow::Result;
 use std::time::{Duration, Instant};
 
-/// The error of work that was given up for lack of time.
-#[derive(Debug)]
-pub struct OutOfTime;
-
-impl std::fmt::Display for OutOfTime {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("it cannot end within the time budget")
-    }
+/// A time budget and a cancel token. The default is never due.
+#[derive(Clone, Copy, Default)]
+pub struct Deadline<'a> {
+    pub(crate) end: Option<Instant>,
+    pub(crate) cancel: Option<&'a Cancel>,
 }
 
-impl std::error::Error for OutOfTime {}
+pub fn out_of_time() -> anyhow::Error {
+    Fault::OutOfTime.error("it cannot end within the time budget")
+}
 
-/// The default never passes.
-#[derive(Clone, Copy, Default)]
-pub struct Deadline(pub Option<Instant>);
-
-impl Deadline {
-    pub fn has_passed(self) -> bool {
-        self.0.is_some_and(|end| Instant::now() >= end)
+impl Deadline<'_> {
+    pub(crate) fn is_cancelled(self) -> bool {
+        self.cancel.is_some_and(Cancel::is_requested)
     }
 
-    /// For work that is worth nothing until it is whole.
+    /// Whether to leave the rest of the work, such as an epoch's batches.
+    pub fn is_due(self) -> bool {
+        self.is_cancelled() || self.end.is_some_and(|end| Instant::now() >= end)
+    }
+
+    /// Fails if it is due, for work that is worth nothing until it is whole.
     pub fn check(self) -> Result<()> {
-        ensure!(!self.has_passed(), OutOfTime);
-        Ok(())
+        self.require(Duration::ZERO)
     }
 
     /// Gives up at once on work that would end too late.
     pub fn require(self, estimate: Duration) -> Result<()> {
-        ensure!(self.0.is_none_or(|end| Instant::now() + estimate < end), OutOfTime);
-        Ok(())
+        self.cancel.map_or(Ok(()), Cancel::check)?;
+        if self.end.is_some_and(|end| Instant::now() + estimate >= end) { Err(out_of_time()) } else { Ok(()) }
     }
 }

@@ -1,6 +1,7 @@
 //! Turning panics into errors. tch panics when libtorch fails, as when a GPU runs out of memory,
 //! and polars can on a damaged file.
 
+use super::fault::Fault;
 use anyhow::{Result, anyhow};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -21,6 +22,8 @@ fn plain(message: &str) -> anyhow::Error {
     let message = message.split("Exception raised").next().unwrap_or_default().trim_end_matches("\\n").trim_end();
     let message =
         message.trim_start_matches("called `Result::unwrap()` on an `Err` value: ").trim_start_matches("Torch(\"");
-    let remedy = if message.contains("CUDA out of memory") { "; lower batch_size, or pass --device cpu" } else { "" };
-    anyhow!("{message}{remedy}")
+    if message.contains("CUDA out of memory") {
+        return Fault::OutOfMemory.error(format!("{message}; use a smaller model or batch, or pass --device cpu"));
+    }
+    anyhow!("{message}")
 }

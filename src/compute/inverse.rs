@@ -32,7 +32,7 @@ pub fn invert_upper(matrix: &mut [f32], size: usize, device: Device, deadline: D
 pub fn require_time(size: usize, device: Device, deadline: Deadline) -> Result<()> {
     const PROBE: usize = 384;
     const NOT_WORTH_ASKING: usize = 4000;
-    if deadline.0.is_none() || device.is_cuda() || size < NOT_WORTH_ASKING {
+    if deadline.end.is_none() || device.is_cuda() || size < NOT_WORTH_ASKING {
         return deadline.check();
     }
     let ones = Mat::<f32>::ones(PROBE, PROBE);
@@ -144,7 +144,7 @@ fn subtract_square(lower: MatMut<f32>, panel: MatRef<f32>, deadline: Deadline) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::{deadline::OutOfTime, random};
+    use crate::compute::{fault::Fault, random};
 
     #[test]
     fn both_solvers_invert_from_the_upper_triangle_alone() {
@@ -170,13 +170,13 @@ mod tests {
         let upper = |values: &[f32]| tensor::matrix(values, [size, size]).triu(0);
         assert!(upper(&ours).allclose(&upper(&libtorchs), 1e-4, 1e-8, false));
 
-        let late = invert_by_sweeps(&mut matrix.clone(), size, Deadline(Some(Instant::now())));
-        assert!(late.unwrap_err().is::<OutOfTime>());
+        let late = invert_by_sweeps(&mut matrix.clone(), size, Deadline { end: Some(Instant::now()), cancel: None });
+        assert!(Fault::of(&late.unwrap_err()) == Fault::OutOfTime);
     }
 
     #[test]
     fn an_inverse_that_would_take_days_is_not_begun() {
-        let in_an_hour = Deadline(Some(Instant::now() + Duration::from_secs(3600)));
+        let in_an_hour = Deadline { end: Some(Instant::now() + Duration::from_secs(3600)), cancel: None };
         assert!(require_time(5_000_000, Device::Cpu, in_an_hour).is_err());
         assert!(require_time(5000, Device::Cpu, in_an_hour).is_ok());
     }

@@ -1,6 +1,7 @@
 //! Refusing work that cannot fit, before it starts.
 
-use anyhow::{Result, ensure};
+use super::fault::Fault;
+use anyhow::Result;
 use sysinfo::System;
 
 /// Bytes that this process can still take: the least of free memory, its container's limit and `ulimit -v`.
@@ -32,12 +33,11 @@ pub fn require(floats: f64, what: &str, remedy: &str) -> Result<()> {
     let bytes = 4.0 * floats;
     if bytes > NOT_WORTH_ASKING {
         let free = available() as f64;
-        ensure!(
-            bytes <= free,
-            "{what} needs {:.1} GB of memory and {:.1} GB is free: {remedy}",
-            bytes / 1e9,
-            free / 1e9
-        );
+        if bytes > free {
+            let [needed, free] = [bytes, free].map(|bytes| bytes / 1e9);
+            return Err(Fault::OutOfMemory
+                .error(format!("{what} needs {needed:.2} GB of memory and {free:.2} GB is free: {remedy}")));
+        }
     }
     Ok(())
 }

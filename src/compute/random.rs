@@ -4,6 +4,7 @@ use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_distr::StandardNormal;
 use tch::{Device, Tensor};
 
+/// A seeded generator.
 pub type Random = rand_pcg::Pcg64Mcg;
 
 /// Independent streams of one seed let parallel work repeat whatever the threads do.
@@ -20,6 +21,7 @@ pub fn gaussians(random: &mut Random, count: usize, deviation: f32) -> Vec<f32> 
     (0..count).map(|_| deviation * gaussian(random)).collect()
 }
 
+/// A matrix of draws from a normal distribution around 0.
 pub fn gaussian_tensor(random: &mut Random, [rows, columns]: [usize; 2], deviation: f32, device: Device) -> Tensor {
     super::tensor::matrix(&gaussians(random, rows * columns, deviation), [rows, columns]).to(device)
 }

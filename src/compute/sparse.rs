@@ -42,6 +42,7 @@ impl Sparse {
         Self { starts: vec![0], indices: Vec::new(), values: Vec::new(), columns }
     }
 
+    /// Takes each row's columns and values.
     pub fn from_rows<Row: IntoIterator<Item = (u32, f32)>>(
         columns: usize,
         rows: impl IntoIterator<Item = Row>,
@@ -51,13 +52,13 @@ impl Sparse {
         matrix
     }
 
-    pub fn from_entries([rows, columns]: [usize; 2], row_of: &[u32], column_of: &[u32], values: &[f32]) -> Self {
+    pub(crate) fn from_entries([rows, columns]: [usize; 2], row_of: &[u32], column_of: &[u32], values: &[f32]) -> Self {
         let entries = row_of.iter().zip(column_of).zip(values).map(|((&row, &column), &value)| (row, column, value));
         Self::scatter(group_starts(row_of, rows), columns, entries)
     }
 
     /// The entries of a row-major matrix whose size is above `bar`.
-    pub fn from_dense(dense: &[f32], columns: usize, bar: f32) -> Self {
+    pub(crate) fn from_dense(dense: &[f32], columns: usize, bar: f32) -> Self {
         let room = dense.iter().filter(|value| value.abs() > bar).count() + 1;
         let mut starts = vec![0];
         let mut indices = vec![0; room];
@@ -78,7 +79,7 @@ impl Sparse {
     }
 
     /// The rows of one or more matrices of the same width.
-    pub fn stacked(blocks: &[Self]) -> Self {
+    pub(crate) fn stacked(blocks: &[Self]) -> Self {
         let count = blocks.iter().map(Self::count).sum();
         let mut all = Self {
             indices: Vec::with_capacity(count),
@@ -94,7 +95,7 @@ impl Sparse {
     }
 
     /// Checks parts that come from a file.
-    pub fn from_parts(starts: Vec<usize>, indices: Vec<u32>, values: Vec<f32>, columns: usize) -> Result<Self> {
+    pub(crate) fn from_parts(starts: Vec<usize>, indices: Vec<u32>, values: Vec<f32>, columns: usize) -> Result<Self> {
         let spans = starts.first() == Some(&0) && starts.is_sorted() && starts.last() == Some(&indices.len());
         let inside = indices.iter().max().is_none_or(|&index| (index as usize) < columns);
         ensure!(spans && inside && values.len() == indices.len(), "a sparse matrix is inconsistent");
@@ -115,7 +116,7 @@ impl Sparse {
         Self { starts, indices, values, columns }
     }
 
-    pub fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f32)>) {
+    pub(crate) fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f32)>) {
         for (index, value) in entries {
             self.indices.push(index);
             self.values.push(value);
@@ -123,7 +124,7 @@ impl Sparse {
         self.starts.push(self.indices.len());
     }
 
-    pub fn select_rows(&self, rows: &[u32]) -> Self {
+    pub(crate) fn select_rows(&self, rows: &[u32]) -> Self {
         Self::from_rows(self.columns, rows.iter().map(|&row| self.entries(row as usize)))
     }
 
@@ -134,10 +135,12 @@ impl Sparse {
         Self::scatter(group_starts(&self.indices, self.columns), self.rows(), entries)
     }
 
+    /// Its height.
     pub fn rows(&self) -> usize {
         self.starts.len() - 1
     }
 
+    /// Its width.
     pub fn columns(&self) -> usize {
         self.columns
     }
@@ -148,26 +151,29 @@ impl Sparse {
     }
 
     #[inline(always)]
-    pub fn span(&self, row: usize) -> Range<usize> {
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
         self.starts[row]..self.starts[row + 1]
     }
 
+    /// The columns that a row has.
     #[inline(always)]
     pub fn indices(&self, row: usize) -> &[u32] {
         &self.indices[self.span(row)]
     }
 
+    /// Their values.
     #[inline(always)]
     pub fn values(&self, row: usize) -> &[f32] {
         &self.values[self.span(row)]
     }
 
+    /// Both together.
     #[inline(always)]
     pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f32)> + Clone + '_ {
         self.indices(row).iter().copied().zip(self.values(row).iter().copied())
     }
 
-    pub fn parts(&self) -> (&[usize], &[u32], &[f32]) {
+    pub(crate) fn parts(&self) -> (&[usize], &[u32], &[f32]) {
         (&self.starts, &self.indices, &self.values)
     }
 }

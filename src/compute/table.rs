@@ -24,6 +24,7 @@ pub struct Table {
 }
 
 impl Table {
+    /// A table of zeros.
     pub fn zeros(rows: usize, columns: usize) -> Self {
         let width = columns.div_ceil(WIDTH).max(1);
         let mut lanes = super::memory::in_huge_pages(Vec::with_capacity(rows * width));
@@ -31,7 +32,7 @@ impl Table {
         Self { lanes, columns, width }
     }
 
-    pub fn gaussian(random: &mut Random, rows: usize, columns: usize, deviation: f32) -> Self {
+    pub(crate) fn gaussian(random: &mut Random, rows: usize, columns: usize, deviation: f32) -> Self {
         let mut table = Self::zeros(rows, columns);
         for row in 0..rows {
             table.values_mut(row).fill_with(|| deviation * gaussian(random));
@@ -39,6 +40,7 @@ impl Table {
         table
     }
 
+    /// Copies a matrix from any device.
     pub fn from_tensor(matrix: &Tensor) -> Self {
         let matrix = matrix.detach().to(Device::Cpu).contiguous();
         let [rows, columns] = tensor::shape(&matrix);
@@ -49,46 +51,49 @@ impl Table {
         table
     }
 
+    /// A copy as a matrix on the CPU.
     pub fn to_tensor(&self) -> Tensor {
         let padded = tensor::matrix(self.lanes().as_flattened(), [self.rows(), self.width * WIDTH]);
         padded.narrow(1, 0, self.columns as i64)
     }
 
-    pub fn first_rows(&self, count: usize) -> Self {
+    pub(crate) fn first_rows(&self, count: usize) -> Self {
         Self { lanes: self.lanes[..count * self.width].to_vec(), ..*self }
     }
 
+    /// Its height.
     pub fn rows(&self) -> usize {
         self.lanes.len() / self.width
     }
 
+    /// Its width.
     pub fn columns(&self) -> usize {
         self.columns
     }
 
     /// Lanes in a row.
     #[inline(always)]
-    pub fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         self.width
     }
 
     #[inline(always)]
-    pub fn lanes(&self) -> &[Lane] {
+    pub(crate) fn lanes(&self) -> &[Lane] {
         bytemuck::cast_slice(&self.lanes)
     }
 
     #[inline(always)]
-    pub fn lanes_mut(&mut self) -> &mut [Lane] {
+    pub(crate) fn lanes_mut(&mut self) -> &mut [Lane] {
         bytemuck::cast_slice_mut(&mut self.lanes)
     }
 
     #[inline(always)]
-    pub fn row(&self, row: usize) -> &[Lane] {
+    pub(crate) fn row(&self, row: usize) -> &[Lane] {
         &self.lanes()[row * self.width..][..self.width]
     }
 
     #[inline(always)]
-    pub fn row_mut(&mut self, row: usize) -> &mut [Lane] {
+    pub(crate) fn row_mut(&mut self, row: usize) -> &mut [Lane] {
         let width = self.width;
         &mut self.lanes_mut()[row * width..][..width]
     }
@@ -99,23 +104,24 @@ impl Table {
         &self.row(row).as_flattened()[..self.columns]
     }
 
+    /// A row to write to.
     #[inline(always)]
     pub fn values_mut(&mut self, row: usize) -> &mut [f32] {
         let columns = self.columns;
         &mut self.row_mut(row).as_flattened_mut()[..columns]
     }
 
-    pub fn par_rows_mut(&mut self) -> rayon::slice::ChunksMut<'_, Lane> {
+    pub(crate) fn par_rows_mut(&mut self) -> rayon::slice::ChunksMut<'_, Lane> {
         let width = self.width;
         self.lanes_mut().par_chunks_mut(width)
     }
 
-    pub fn view(&self) -> MatRef<'_, f32> {
+    pub(crate) fn view(&self) -> MatRef<'_, f32> {
         MatRef::from_row_major_slice(self.lanes().as_flattened(), self.rows(), self.width * WIDTH)
             .subcols(0, self.columns)
     }
 
-    pub fn view_mut(&mut self) -> MatMut<'_, f32> {
+    pub(crate) fn view_mut(&mut self) -> MatMut<'_, f32> {
         let rows = self.rows();
         let stride = self.width * WIDTH;
         let columns = self.columns;
@@ -123,7 +129,7 @@ impl Table {
     }
 
     /// `selfᵀ self`
-    pub fn gram(&self) -> Table {
+    pub(crate) fn gram(&self) -> Table {
         let mut gram = Self::zeros(self.columns, self.columns);
         multiply(gram.view_mut(), self.view().transpose(), self.view());
         gram
@@ -137,7 +143,7 @@ impl Table {
     }
 
     /// `sparse × self`
-    pub fn weighted_sums(&self, sparse: &Sparse) -> Table {
+    pub(crate) fn weighted_sums(&self, sparse: &Sparse) -> Table {
         let mut sums = Self::zeros(sparse.rows(), self.columns);
         sums.par_rows_mut().enumerate().with_min_len(16).for_each(|(row, sum)| {
             vectorised!(simd => add_rows(simd, sum, self.lanes(), sparse.indices(row), sparse.values(row)));
@@ -146,7 +152,7 @@ impl Table {
     }
 
     /// `products[r][c] = vectors[r] · self[c]`, for as many of our rows as `products` has room for.
-    pub fn products_with(&self, vectors: &Table, products: &mut [f32]) {
+    pub(crate) fn products_with(&self, vectors: &Table, products: &mut [f32]) {
         let count = products.len() / vectors.rows().max(1);
         let out = MatMut::from_row_major_slice_mut(products, vectors.rows(), count);
         multiply(out, vectors.view(), self.view().subrows(0, count).transpose());

@@ -13,14 +13,17 @@ pub fn matrix(values: &[f32], [rows, columns]: [usize; 2]) -> Tensor {
     Tensor::from_slice(values).view([rows as i64, columns as i64])
 }
 
+/// A matrix of zeros.
 pub fn zeros([rows, columns]: [usize; 2], device: Device) -> Tensor {
     Tensor::zeros([rows as i64, columns as i64], (Kind::Float, device))
 }
 
+/// A matrix of one column.
 pub fn column(values: &[f32], device: Device) -> Tensor {
     matrix(values, [values.len(), 1]).to(device)
 }
 
+/// A vector for `index_select`.
 pub fn indices(values: &[u32], device: Device) -> Tensor {
     integers(values).to(device).to_kind(Kind::Int64)
 }

@@ -2,7 +2,10 @@
 
 use super::{catalogue::Catalogue, goal::Goal, ids::Ids, parts::Parts, repeats::merged, rows::Rows, scale::Scale};
 use anyhow::{Result, ensure};
-use std::{path::PathBuf, sync::OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 /// Ratings or clicks with the caller's ids, merged so that each pair has one row.
 #[derive(Clone, Default)]
@@ -23,6 +26,8 @@ pub struct Dataset {
     pub(crate) sources: Vec<PathBuf>,
     /// The scale and the active counts, once they are asked for.
     pub(crate) facts: OnceLock<(Scale, [usize; 2])>,
+    /// Shared with the copies that splits hold.
+    pub(super) fingerprint: Arc<OnceLock<String>>,
 }
 
 impl Dataset {
@@ -131,7 +136,11 @@ impl Dataset {
     }
 
     /// Changes when any id, rating or genre does.
-    pub(crate) fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> &str {
+        self.fingerprint.get_or_init(|| self.digest())
+    }
+
+    fn digest(&self) -> String {
         use md5::{Digest, Md5};
         let mut digest = Md5::new();
         let preset = self.preset.iter().flat_map(Parts::files).map(|(_, rows)| rows);

@@ -15,7 +15,7 @@ impl Goal {
     pub fn new(data: &Dataset, task: Task, min_rating: Option<f32>) -> Result<Self> {
         ensure!(
             data.has_ratings || task == Task::Ranking,
-            "{} has no rating column, so a rating model has nothing to predict: use a ranking model such as `ease`",
+            "{} has no rating column, so a rating model has nothing to predict: use a ranking model",
             data.name
         );
         let has_threshold = task == Task::Ranking && data.has_ratings;

@@ -2,12 +2,13 @@
 
 use super::{
     dataset::Dataset,
-    demo, fetch,
+    demo,
     log::Log,
     parts::{FILE_STEMS, Parts},
 };
 use crate::io::{
     bundle::{self, Bundle, Entry},
+    fetch::{FetchOptions, Hooks, PublicSet},
     options::ReadOptions,
     ratings,
     source::Blob,
@@ -32,8 +33,7 @@ impl Dataset {
         if path == Path::new("demo") {
             return demo::generate().with_titles_file(options);
         }
-        if let Some(set) = path.to_str().filter(|_| !path.exists()).and_then(|name| fetch::PublicSet::named(name).ok())
-        {
+        if let Some(set) = path.to_str().filter(|_| !path.exists()).and_then(|name| PublicSet::named(name).ok()) {
             path = set.fetched()?;
         }
         let name = source.as_ref().display().to_string();
@@ -60,6 +60,7 @@ impl Dataset {
     /// Adds titles and genres from a polars frame.
     pub fn with_titles(mut self, frame: &DataFrame) -> Result<Self> {
         self.notes.push(self.items.add_titles(&Table::from_frame("the titles frame", frame)?, None)?);
+        self.fingerprint = Default::default();
         Ok(self)
     }
 
@@ -126,6 +127,21 @@ impl Dataset {
         let tables = tables.into_iter().zip(entries).map(|(rows, entry)| entry.as_ref().map(|_| rows));
         let context = name.clone();
         Self::of_log(name, log).with_preset(Parts::from_files(tables)).context(context)
+    }
+}
+
+impl PublicSet {
+    /// Downloads and checks the archive. It reaches the cache only when it is whole. `progress` gets the bytes so
+    /// far and the total, if known, and `note` hears of a turn to the second source. Proxies come from the usual variables.
+    pub fn fetch(
+        &self,
+        options: &FetchOptions,
+        mut progress: impl FnMut(u64, Option<u64>),
+        note: impl Fn(&str),
+    ) -> Result<PathBuf> {
+        self.download_to_cache(options, Hooks { progress: &mut progress, note: &note }, |path| {
+            Dataset::open(path).map(drop)
+        })
     }
 }
 

@@ -26,7 +26,8 @@ pub struct Split {
     /// Of the validation part and of the test part.
     pub(crate) left_out: [LeftOut; 2],
     pub(crate) notes: Vec<String>,
-    pub(crate) fingerprint: String,
+    /// Of how the rows are divided and scored.
+    division: String,
     users: Numbering,
     items: Numbering,
 }
@@ -118,10 +119,10 @@ impl Split {
         );
         let notes = threshold.into_iter().chain([sizes]).collect();
         let columns = parts.files().into_iter().flat_map(|(_, rows)| [rows.users(), rows.items()]);
-        let fingerprint = columns.fold(0, |sum, column| crc32c::crc32c_append(sum, bytemuck::cast_slice(column)));
-        let fingerprint = format!("{}-{fingerprint:08x}", data.fingerprint());
+        let checksum = columns.fold(0, |sum, column| crc32c::crc32c_append(sum, bytemuck::cast_slice(column)));
+        let division = format!("{checksum:08x}");
         let left_out = [valid_left_out, test_left_out];
-        Ok(Self { data: data.clone(), goal, training, valid, test, left_out, notes, fingerprint, users, items })
+        Ok(Self { data: data.clone(), goal, training, valid, test, left_out, notes, division, users, items })
     }
 
     /// Every row as training data.
@@ -131,13 +132,18 @@ impl Split {
 
     /// Scores predictions as they are, even outside the scale, as the notebooks do.
     pub fn unclipped(mut self) -> Self {
-        self.fingerprint.push_str("-unclipped");
+        self.division.push_str("-unclipped");
         for part in [&mut self.valid, &mut self.test] {
             if let HeldOut::Ratings { clip, .. } = part {
                 *clip = false;
             }
         }
         self
+    }
+
+    /// Changes with the data and its split.
+    pub(crate) fn fingerprint(&self) -> String {
+        format!("{}-{}", self.data.fingerprint(), self.division)
     }
 
     /// The click threshold, and the size of each part, a line each.

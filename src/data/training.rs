@@ -27,19 +27,27 @@ impl std::fmt::Display for Task {
 /// All that a model's default settings may depend on.
 #[derive(Clone, Copy)]
 pub struct Size {
+    /// How many have a training row.
     pub users: usize,
+    /// The same for items.
     pub items: usize,
+    /// Ratings or clicks.
     pub rows: usize,
     /// Of the ratings, with any heavy tails pulled in.
     pub mean: f64,
+    /// Their standard deviation.
     pub deviation: f64,
 }
 
 /// Training rows, with users and items numbered from 0.
 pub struct Training {
+    /// A click is a rating of 1.
     pub rows: Rows,
+    /// One more than the highest user index.
     pub users: usize,
+    /// One more than the highest item index.
     pub items: usize,
+    /// Of these ratings.
     pub scale: Scale,
     /// A row for every item of the catalogue, the unrated ones last.
     pub genres: Sparse,
@@ -48,7 +56,7 @@ pub struct Training {
 }
 
 impl Training {
-    pub fn new(rows: Rows, genres: Sparse) -> Self {
+    pub(crate) fn new(rows: Rows, genres: Sparse) -> Self {
         let users = index_bound(rows.users());
         let items = index_bound(rows.items());
         let scale = Scale::of(rows.ratings());
@@ -56,7 +64,7 @@ impl Training {
     }
 
     /// The other users' rows. Items keep their indices, so some may now have no rows.
-    pub fn without_users(&self, users: &[u32]) -> Self {
+    pub(crate) fn without_users(&self, users: &[u32]) -> Self {
         let mut is_kept = vec![true; self.users];
         users.iter().for_each(|&user| is_kept[user as usize] = false);
         let kept_before =
@@ -70,16 +78,19 @@ impl Training {
         Self { items: self.items, ..Self::new(rows, self.genres.clone()) }
     }
 
+    /// What defaults may depend on.
     pub fn size(&self) -> Size {
         let whole = Spread { mean: self.scale.mean, deviation: self.scale.deviation };
         let Spread { mean, deviation } = whole.of_bulk(self.rows.ratings());
         Size { users: self.users, items: self.items, rows: self.rows.len(), mean, deviation }
     }
 
+    /// The ratings with a row for each user.
     pub fn by_user(&self) -> &Sparse {
         self.by_user.get_or_init(|| self.rows.by_user([self.users, self.items]))
     }
 
+    /// The ratings with a row for each item.
     pub fn by_item(&self) -> &Sparse {
         self.by_item.get_or_init(|| self.by_user().transpose())
     }

@@ -2,25 +2,81 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::fmt::Display;
 
-/// Figures by name, in the order in which they were added.
+/// A measure of quality. It prints as its key in [`Metrics`] and in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    /// The mean absolute error.
+    Mae,
+    /// The root of the mean squared error.
+    Rmse,
+    /// The mean absolute error of the nearest step of the scale.
+    MaeRounded,
+    /// The share of ratings that the nearest step equals.
+    Accuracy,
+    /// The share of ratings between the predicted 10th and 90th percentiles.
+    IntervalCoverage,
+    /// The mean distance between those.
+    IntervalWidth,
+    /// [`ndcg`] at a cut-off.
+    Ndcg(usize),
+    /// [`recall`] at a cut-off.
+    Recall(usize),
+    /// See [`personalization`].
+    Personalization,
+    /// See [`coverage`].
+    Coverage,
+}
+
+impl Metric {
+    /// Whether lower is better.
+    pub fn is_error(self) -> bool {
+        matches!(self, Self::Mae | Self::Rmse | Self::MaeRounded | Self::IntervalWidth)
+    }
+}
+
+impl Display for Metric {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Ndcg(k) => return write!(formatter, "ndcg@{k}"),
+            Self::Recall(k) => return write!(formatter, "recall@{k}"),
+            Self::Mae => "mae",
+            Self::Rmse => "rmse",
+            Self::MaeRounded => "mae_rounded",
+            Self::Accuracy => "accuracy",
+            Self::IntervalCoverage => "interval_coverage",
+            Self::IntervalWidth => "interval_width",
+            Self::Personalization => "personalization",
+            Self::Coverage => "coverage",
+        })
+    }
+}
+
+impl Serialize for Metric {
+    fn serialize<Out: serde::Serializer>(&self, out: Out) -> Result<Out::Ok, Out::Error> {
+        out.collect_str(self)
+    }
+}
+
+/// Figures by [`Metric`] or other name, in the order in which they were added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metrics(Map<String, Value>);
 
 impl Metrics {
     /// Adds or replaces a figure.
-    pub fn with(mut self, name: &str, value: f64) -> Self {
-        self.0.insert(name.into(), value.into());
+    pub fn with(mut self, name: impl Display, value: f64) -> Self {
+        self.0.insert(name.to_string(), value.into());
         self
     }
 
     pub(crate) fn with_prefixed(self, prefix: &str, other: &Self) -> Self {
-        other.iter().fold(self, |all, (name, value)| all.with(&format!("{prefix}{name}"), value))
+        other.iter().fold(self, |all, (name, value)| all.with(format!("{prefix}{name}"), value))
     }
 
     /// A figure, if it was measured.
-    pub fn get(&self, name: &str) -> Option<f64> {
-        self.0.get(name)?.as_f64()
+    pub fn get(&self, name: impl Display) -> Option<f64> {
+        self.0.get(&name.to_string())?.as_f64()
     }
 
     /// Every figure with its name.
@@ -34,14 +90,9 @@ impl Metrics {
     }
 
     /// A figure with its sign set so that higher is better; the lowest possible if it is absent.
-    pub fn merit(&self, name: &str) -> f64 {
-        self.get(name).map_or(f64::NEG_INFINITY, |value| if is_error(name) { -value } else { value })
+    pub fn merit(&self, metric: Metric) -> f64 {
+        self.get(metric).map_or(f64::NEG_INFINITY, |value| if metric.is_error() { -value } else { value })
     }
-}
-
-/// Whether lower is better.
-pub fn is_error(metric: &str) -> bool {
-    metric.starts_with("mae") || metric == "rmse"
 }
 
 /// `Σ 1 / log2(rank + 1)` over the hits, with ranks from 1.

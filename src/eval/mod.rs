@@ -11,7 +11,7 @@ use crate::{
         training::Task,
     },
     eval::{
-        metrics::Metrics,
+        metrics::{Metric, Metrics},
         rank::{Lister, Person, Standing},
     },
     model::Model,
@@ -19,29 +19,33 @@ use crate::{
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-pub const NDCG: &str = "ndcg@100";
+pub const NDCG: Metric = Metric::Ndcg(100);
 
 /// The metric by which models of a task are ordered.
-pub const fn main_metric(task: Task) -> &'static str {
-    if matches!(task, Task::Rating) { "rmse" } else { NDCG }
+pub const fn main_metric(task: Task) -> Metric {
+    if matches!(task, Task::Rating) { Metric::Rmse } else { NDCG }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Evaluation {
     pub metrics: Metrics,
     /// Each row's absolute error or each user's NDCG, for standard errors and paired tests.
     pub cases: Vec<f32>,
+    /// What measuring took.
+    pub seconds: f64,
 }
 
 pub fn evaluate(model: &dyn Model, held_out: &HeldOut) -> Result<Evaluation> {
-    match held_out {
-        _ if held_out.is_empty() => Ok(Evaluation::default()),
-        HeldOut::Ratings { rows, scale, clip } => evaluate_ratings(model, rows, scale, *clip),
-        HeldOut::Lists(lists) => evaluate_lists(model, lists),
-    }
+    let began = std::time::Instant::now();
+    let (metrics, cases) = match held_out {
+        _ if held_out.is_empty() => Default::default(),
+        HeldOut::Ratings { rows, scale, clip } => evaluate_ratings(model, rows, scale, *clip)?,
+        HeldOut::Lists(lists) => evaluate_lists(model, lists)?,
+    };
+    Ok(Evaluation { metrics, cases, seconds: began.elapsed().as_secs_f64() })
 }
 
-fn evaluate_ratings(model: &dyn Model, rows: &Rows, scale: &Scale, clip: bool) -> Result<Evaluation> {
+fn evaluate_ratings(model: &dyn Model, rows: &Rows, scale: &Scale, clip: bool) -> Result<(Metrics, Vec<f32>)> {
     const CHUNK: usize = 1 << 13;
     let predictions = model.predict(rows.users(), rows.items()).context("a ranking model does not predict ratings")?;
     let ratings = rows.ratings();
@@ -72,17 +76,17 @@ fn evaluate_ratings(model: &dyn Model, rows: &Rows, scale: &Scale, clip: bool) -
     let sums: Vec<[f64; 6]> = cases.par_chunks_mut(CHUNK).enumerate().map(sum_chunk).collect();
     let mean = |figure: usize| sums.iter().map(|sums| sums[figure]).sum::<f64>() / rows.len() as f64;
     let mut metrics = Metrics::default()
-        .with("mae", mean(0))
-        .with("rmse", mean(1).sqrt())
-        .with("mae_rounded", mean(2))
-        .with("accuracy", mean(3));
+        .with(Metric::Mae, mean(0))
+        .with(Metric::Rmse, mean(1).sqrt())
+        .with(Metric::MaeRounded, mean(2))
+        .with(Metric::Accuracy, mean(3));
     if predictions.percentiles.is_some() {
-        metrics = metrics.with("interval_coverage", mean(4)).with("interval_width", mean(5));
+        metrics = metrics.with(Metric::IntervalCoverage, mean(4)).with(Metric::IntervalWidth, mean(5));
     }
-    Ok(Evaluation { metrics, cases })
+    Ok((metrics, cases))
 }
 
-fn evaluate_lists(model: &dyn Model, lists: &Lists) -> Result<Evaluation> {
+fn evaluate_lists(model: &dyn Model, lists: &Lists) -> Result<(Metrics, Vec<f32>)> {
     let Lists { users, hidden, histories, support } = lists;
     let people: Vec<_> = users.iter().map(|&user| Person::of(histories, user as usize, Some(user))).collect();
     let items = model.items();
@@ -103,9 +107,9 @@ fn evaluate_lists(model: &dyn Model, lists: &Lists) -> Result<Evaluation> {
     let mean = |figure: usize| figures.iter().map(|figures| figures[figure]).sum::<f64>() / figures.len() as f64;
     let metrics = Metrics::default()
         .with(NDCG, mean(0))
-        .with("recall@20", mean(1))
-        .with("recall@50", mean(2))
-        .with("personalization", metrics::personalization(&ranked, items))
-        .with("coverage", metrics::coverage(&ranked, items));
-    Ok(Evaluation { metrics, cases: figures.iter().map(|figures| figures[0] as f32).collect() })
+        .with(Metric::Recall(20), mean(1))
+        .with(Metric::Recall(50), mean(2))
+        .with(Metric::Personalization, metrics::personalization(&ranked, items))
+        .with(Metric::Coverage, metrics::coverage(&ranked, items));
+    Ok((metrics, figures.iter().map(|figures| figures[0] as f32).collect()))
 }

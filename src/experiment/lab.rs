@@ -2,19 +2,19 @@
 
 use super::run::{Record, Run};
 use crate::{
-    compute::{device::device_name, guard, interrupt},
-    data::{dataset::Dataset, goal::Goal, split::Split},
+    compute::{cancel::Cancel, deadline::Deadline, device::device_name, fault::Fault, guard},
+    data::{dataset::Dataset, goal::Goal, held_out::HeldOut, split::Split, training::Task},
     eval::{Evaluation, evaluate, metrics::Metrics},
     model::{
         Model,
-        settings::{Settings, parse_settings, typed},
+        settings::{pairs, parse_settings},
         weights::Weights,
     },
-    recipe::ModelKind,
+    recipe::{ModelKind, Plan, Registry, Spec},
     recommender::Recommender,
     train::{Log, Memo, Observer, Point, Quiet, Trainer},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::time::Instant;
 use tch::Device;
 
@@ -27,41 +27,55 @@ pub struct Lab<'a> {
     pub seed: u64,
     /// Hears of progress.
     pub observer: &'a dyn Observer,
+    /// Ends a fit early, with its best model so far.
+    pub cancel: &'a Cancel,
 }
 
 /// The CPU, the command's default seed, and no output.
 impl Default for Lab<'_> {
     fn default() -> Self {
-        Self { device: Device::Cpu, seed: 1, observer: &Quiet }
+        Self { device: Device::Cpu, seed: 1, observer: &Quiet, cancel: &Cancel::NEVER }
     }
 }
 
 /// A model that has met the validation part, but not the test part.
 pub(crate) struct Fitted {
-    pub kind: &'static ModelKind,
-    pub settings: Settings,
+    pub spec: Spec,
     pub valid: Evaluation,
     pub log: Log,
     weights: Weights,
     model: Box<dyn Model>,
     fit_seconds: f64,
-    query_seconds: f64,
 }
 
 impl Lab<'_> {
-    /// Holds out a tenth each for validation and test, reports on them, and refits on every rating.
-    /// A split folder is used as it is. `settings` are `KEY=VALUE` pairs.
+    /// [`Lab::train_plan`] for a built-in model by name, with `KEY=VALUE` settings.
     pub fn train(&self, model: &str, settings: &[&str], data: &Dataset) -> Result<Run> {
-        let kind = ModelKind::named(model)?;
-        let goal = Goal::new(data, kind.task, None)?;
-        let split = Split::new(data, goal, &data.divide(goal, None, self.seed)?)?;
-        let run = self.fit(kind, &parse_settings(settings)?, &split)?;
-        self.refit(run, split)
+        self.train_plan(&ModelKind::named(model)?.plan().set(parse_settings(settings)?), data)
+    }
+
+    /// Holds out a tenth each for validation and test, reports on them, and refits on every rating.
+    /// A split folder is used as it is.
+    pub fn train_plan(&self, plan: &Plan, data: &Dataset) -> Result<Run> {
+        plan.check()?;
+        let split = self.split(data, plan.kind().task)?;
+        self.refit(self.fit(plan, &split)?, split)
+    }
+
+    /// The task's default split.
+    pub fn split(&self, data: &Dataset, task: Task) -> Result<Split> {
+        let goal = Goal::new(data, task, None)?;
+        Split::new(data, goal, &data.divide(goal, None, self.seed)?)
+    }
+
+    /// Fails if a plan's settings are bad, or need something that the data lacks.
+    pub fn check(&self, plan: &Plan, split: &Split) -> Result<()> {
+        self.resolve(plan, split)?.check_data(&split.training)
     }
 
     /// Fits on a split's training part, and measures on the other two.
-    pub fn fit(&self, kind: &'static ModelKind, overrides: &Settings, split: &Split) -> Result<Run> {
-        self.fit_reusing(kind, self.resolve(kind, overrides, split)?, split, &mut Memo::new())
+    pub fn fit(&self, plan: &Plan, split: &Split) -> Result<Run> {
+        self.fit_reusing(self.resolve(plan, split)?, split, &mut Memo::new())
     }
 
     /// Fits a run's model again on every row, for the epochs that did best. Its figures stay the first fit's.
@@ -70,23 +84,19 @@ impl Lab<'_> {
         if split.data.preset().is_some() {
             return Ok(run);
         }
-        let kind = ModelKind::named(&run.record.model)?;
         let data = split.data.clone();
         let goal = split.goal;
         drop(split);
-        if !interrupt::requested() {
+        if !self.cancel.is_requested() {
             self.observer.note("fitting again on every rating, for the saved model");
             let whole = Split::whole(&data, goal)?;
-            let settings = run.record.settings.clone();
-            let mut trainer = Trainer {
-                replay: &run.record.kept_epochs,
-                ..self.trainer(kind.device(&settings, self.device), &whole)
-            };
-            let weights = kind.fit(&settings, &mut trainer);
-            if !interrupt::requested() {
+            let spec = run.recommender.spec.clone();
+            let weights =
+                spec.fit(&mut Trainer { replay: &run.record.kept_epochs, ..self.trainer(&spec, &whole, None) });
+            if !self.cancel.is_requested() {
                 let weights = weights?;
-                let model = kind.build(&settings, &weights, self.device)?;
-                run.recommender = Recommender::new(kind, settings, weights, model, &whole);
+                let model = self.build(&spec, &weights)?;
+                run.recommender = Recommender::new(spec, weights, model, &whole);
                 run.record.refit = true;
             }
         }
@@ -94,73 +104,57 @@ impl Lab<'_> {
         Ok(run)
     }
 
-    pub(crate) fn resolve(&self, kind: &ModelKind, overrides: &Settings, split: &Split) -> Result<Settings> {
-        kind.resolve(&split.training.size(), overrides, self.device)
+    pub(crate) fn resolve(&self, plan: &Plan, split: &Split) -> Result<Spec> {
+        let ModelKind { name, task, .. } = plan.kind();
+        ensure!(*task == split.goal.task, "{name} is a {task} model, and this split is for {}", split.goal.task);
+        let spec = plan.resolve(&split.training.size(), self.device)?;
+        // Saved under a built-in model's name, a caller's own would be loaded as that one.
+        Registry::builtin().and(&spec.registry).named(name)?;
+        Ok(spec)
     }
 
-    pub(crate) fn fit_reusing(
-        &self,
-        kind: &'static ModelKind,
-        settings: Settings,
-        split: &Split,
-        memo: &mut Memo,
-    ) -> Result<Run> {
-        interrupt::check()?;
-        let listed: String = settings.iter().map(|(key, value)| format!(" {key}={}", typed(value))).collect();
-        self.observer.note(&format!("{} on {}:{listed}", kind.name, device_name(kind.device(&settings, self.device))));
-        self.conclude(self.attempt(kind, settings, split, memo, None)?, split)
+    pub(crate) fn fit_reusing(&self, spec: Spec, split: &Split, memo: &mut Memo) -> Result<Run> {
+        self.cancel.check()?;
+        let device = device_name(spec.device(self.device));
+        self.observer.note(format!("{} on {device}: {}", spec.kind.name, pairs(&spec.settings).join(" ")).trim_end());
+        self.conclude(self.attempt(spec, split, memo, None)?, split)
     }
 
-    fn trainer<'a>(&'a self, device: Device, split: &'a Split) -> Trainer<'a> {
-        Trainer { observer: self.observer, ..Trainer::new(&split.training, device, self.seed) }
+    fn trainer<'a>(&'a self, spec: &Spec, split: &'a Split, end: Option<Instant>) -> Trainer<'a> {
+        let deadline = Deadline { end, cancel: Some(self.cancel) };
+        Trainer {
+            observer: self.observer,
+            deadline,
+            ..Trainer::new(&split.training, spec.device(self.device), self.seed)
+        }
     }
 
-    pub(crate) fn attempt(
-        &self,
-        kind: &'static ModelKind,
-        settings: Settings,
-        split: &Split,
-        memo: &mut Memo,
-        deadline: Option<Instant>,
-    ) -> Result<Fitted> {
+    fn build(&self, spec: &Spec, weights: &Weights) -> Result<Box<dyn Model>> {
+        spec.build(weights, self.device).map_err(|error| Fault::FailedFit.mark(error))
+    }
+
+    pub(crate) fn attempt(&self, spec: Spec, split: &Split, memo: &mut Memo, end: Option<Instant>) -> Result<Fitted> {
         let began = Instant::now();
         let valid = Some(&split.valid).filter(|valid| !valid.is_empty());
-        let mut trainer = Trainer {
-            valid,
-            deadline,
-            memo: std::mem::take(memo),
-            ..self.trainer(kind.device(&settings, self.device), split)
-        };
-        let weights = kind.fit(&settings, &mut trainer);
+        let mut trainer = Trainer { valid, memo: std::mem::take(memo), ..self.trainer(&spec, split, end) };
+        let weights = spec.fit(&mut trainer);
         *memo = trainer.memo;
         let weights = weights?;
         let log = trainer.log;
         let fit_seconds = began.elapsed().as_secs_f64() + log.reused_seconds;
-        let model = kind.build(&settings, &weights, self.device)?;
-        let began = Instant::now();
-        let valid = guard::catch(|| evaluate(&*model, &split.valid))?;
-        Ok(Fitted {
-            kind,
-            settings,
-            valid,
-            log,
-            weights,
-            model,
-            fit_seconds,
-            query_seconds: began.elapsed().as_secs_f64(),
-        })
+        let model = self.build(&spec, &weights)?;
+        let valid = match trainer.validated {
+            Some((validated, evaluation)) if validated.shares_all_with(&weights) => evaluation,
+            _ => measure(&*model, &split.valid)?,
+        };
+        Ok(Fitted { spec, valid, log, weights, model, fit_seconds })
     }
 
     /// Reads the test part, once.
     pub(crate) fn conclude(&self, fitted: Fitted, split: &Split) -> Result<Run> {
-        let Fitted { kind, settings, valid, log, weights, model, fit_seconds, query_seconds } = fitted;
-        let began = Instant::now();
-        let test = guard::catch(|| evaluate(&*model, &split.test))?;
-        let (cases, query_seconds) = if test.cases.is_empty() {
-            (valid.cases, query_seconds)
-        } else {
-            (test.cases, began.elapsed().as_secs_f64())
-        };
+        let Fitted { spec, valid, log, weights, model, fit_seconds } = fitted;
+        let test = measure(&*model, &split.test)?;
+        let headline = if test.cases.is_empty() { valid.clone() } else { test.clone() };
         let mut curves = log.curves;
         if curves.is_empty() {
             curves.push(Point {
@@ -170,14 +164,14 @@ impl Lab<'_> {
             });
         }
         let record = Record {
-            name: kind.name.into(),
-            model: kind.name.into(),
-            settings: settings.clone(),
-            device: device_name(kind.device(&settings, self.device)),
+            name: spec.kind.name.into(),
+            model: spec.kind.name.into(),
+            settings: spec.settings.clone(),
+            device: device_name(spec.device(self.device)),
             epochs: curves.len(),
             kept_epochs: log.kept_epochs,
             fit_seconds,
-            query_seconds,
+            query_seconds: headline.seconds,
             valid: valid.metrics,
             test: test.metrics,
             valid_left_out: split.left_out[0],
@@ -185,17 +179,21 @@ impl Lab<'_> {
             published: Metrics::default(),
             seed: self.seed,
             refit: false,
-            // Ctrl-C also cuts a last epoch short, which the log does not count.
-            interrupted: interrupt::requested(),
-            fingerprint: split.fingerprint.clone(),
+            // Cancelling also cuts a last epoch short, which the log does not count.
+            interrupted: self.cancel.is_requested(),
+            fingerprint: split.fingerprint(),
             version: env!("CARGO_PKG_VERSION").into(),
         };
         Ok(Run {
             record,
-            recommender: Recommender::new(kind, settings, weights, model, split),
+            recommender: Recommender::new(spec, weights, model, split),
             curves,
-            cases,
+            cases: headline.cases,
             extras: Vec::new(),
         })
     }
+}
+
+fn measure(model: &dyn Model, held_out: &HeldOut) -> Result<Evaluation> {
+    guard::catch(|| evaluate(model, held_out)).map_err(|error| Fault::FailedFit.mark(error))
 }

@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub mod columns;
+pub mod fetch;
 pub mod limits;
 pub mod lists;
 pub mod names;

@@ -1,5 +1,6 @@
 //! What settles a file that could be read two ways.
 
+use crate::compute::cancel::Cancel;
 use clap::ValueEnum;
 use std::path::PathBuf;
 
@@ -38,6 +39,8 @@ pub struct ReadOptions {
     pub decimal: Option<Decimal>,
     /// How to read a date such as 01/02/2024.
     pub dates: Option<DateOrder>,
+    /// Stops the reading of a large file.
+    pub cancel: Cancel,
 }
 
 /// What a row of a ratings table holds.

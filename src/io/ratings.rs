@@ -98,6 +98,7 @@ impl Roles {
     ) -> Result<()> {
         let outline = &table.outline;
         let prepare = |batch: Batch| {
+            options.cancel.check()?;
             let Batch { columns, places } = match self {
                 Self::Long { .. } => batch,
                 Self::Wide(matrix) => matrix.melt(&batch, outline)?,

@@ -1,4 +1,4 @@
-//! What a fitted model can do. Read this first, and then [`recipe`](crate::recipe), which makes one.
+//! What a fitted model can do. Read this first, and then [`Recipe`](crate::Recipe), which makes one.
 //!
 //! A model never prints, opens a file, ranks, or sees an outside id.
 
@@ -30,9 +30,13 @@ pub struct Predictions {
 
 /// Scores as `base + item bias + person's vector · item's vector`. An empty list of terms stands for zeros.
 pub struct Products<'a> {
+    /// A vector for each query.
     pub people: Table,
+    /// A number for each query.
     pub bases: Vec<f32>,
+    /// A vector for each item.
     pub items: &'a Table,
+    /// A number for each item.
     pub item_bias: &'a [f32],
 }
 
@@ -47,6 +51,7 @@ impl Products<'_> {
     }
 }
 
+/// A fitted model.
 pub trait Model: Send {
     /// How many items it scores: those of the training set, or the whole catalogue.
     fn items(&self) -> usize;
@@ -68,10 +73,12 @@ pub trait Model: Send {
         None
     }
 
+    /// A vector for each item, for `similar` and `export`.
     fn item_vectors(&self) -> Option<Table> {
         None
     }
 
+    /// A vector for each training user, for `export`.
     fn user_vectors(&self) -> Option<Table> {
         None
     }

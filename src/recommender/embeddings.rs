@@ -36,9 +36,8 @@ impl Recommender {
     /// The vector of each item that had training rows.
     pub fn item_embeddings(&self) -> Result<Embeddings<'_>> {
         let vectors = self.model.item_vectors();
-        let vectors = vectors.with_context(|| {
-            format!("{} has no embeddings: train a factor model such as mf or ials", self.model_name())
-        })?;
+        let vectors =
+            vectors.with_context(|| format!("{} has no embeddings: train a factor model", self.model_name()))?;
         let titles = (0..vectors.rows() as u32).map(|item| self.items.details(item).title.as_str()).collect();
         Ok(Embeddings { ids: self.items.ids.names().take(vectors.rows()).collect(), titles: Some(titles), vectors })
     }

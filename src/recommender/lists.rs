@@ -146,11 +146,12 @@ impl Recommender {
         let label = self.items.label(index);
         ensure!(
             (index as usize) < self.model.items(),
-            "`{label}` has no training ratings; the content model can place it by its genres"
+            "`{label}` has no training ratings, so only a model of genres can place it"
         );
         let scores = guard::catch(|| self.model.similarity(index))?;
-        let scores = scores
-            .with_context(|| format!("{} has no notion of similar items: train ease or mf", self.model_name()))?;
+        let scores = scores.with_context(|| {
+            format!("{} has no notion of similar items: train a factor or neighbour model", self.model_name())
+        })?;
         standing[index as usize] = Standing::Barred;
         observer.note(&format!("like {label} (id {})", self.items.ids.name(index)));
         Ok(self.entries(&rank::top_by_standing(&scores, &standing, request.count), false))

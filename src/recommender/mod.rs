@@ -32,7 +32,7 @@ use crate::{
     },
     eval::rank::Lister,
     model::{Model, settings::Settings, weights::Weights},
-    recipe::ModelKind,
+    recipe::Spec,
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,7 @@ pub struct Recommender {
     /// The format version that it was made in.
     format: u64,
     header: Header,
+    pub(crate) spec: Spec,
     pub(crate) weights: Weights,
     pub(crate) model: Box<dyn Model>,
     /// Empty in a model that was shared without its histories.
@@ -85,24 +86,25 @@ fn histories_of(split: &Split) -> Histories {
 }
 
 impl Recommender {
-    pub(crate) fn new(
-        kind: &ModelKind,
-        settings: Settings,
-        weights: Weights,
-        model: Box<dyn Model>,
-        split: &Split,
-    ) -> Self {
+    pub(crate) fn new(spec: Spec, weights: Weights, model: Box<dyn Model>, split: &Split) -> Self {
         let Split { data, goal, training, .. } = split;
         let histories = Some(histories_of(split));
         let scale = if goal.task == Task::Rating { training.scale.clone() } else { data.scale() };
         let subject = data.items().subject.clone();
-        let header =
-            Header { model: kind.name.into(), settings, goal: *goal, scale, training_users: training.users, subject };
+        let header = Header {
+            model: spec.kind.name.into(),
+            settings: spec.settings.clone(),
+            goal: *goal,
+            scale,
+            training_users: training.users,
+            subject,
+        };
         let support = counts(training.rows.items(), training.items);
         let format = container::FORMAT_VERSION;
         Self {
             format,
             header,
+            spec,
             weights,
             model,
             users: split.users(),

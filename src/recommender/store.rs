@@ -8,7 +8,7 @@ use super::{
 use crate::{
     data::{catalogue::Catalogue, ids::Ids},
     model::weights::{Weights, is_private},
-    recipe::ModelKind,
+    recipe::{Registry, Spec},
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -71,6 +71,18 @@ impl Recommender {
 
     /// [`Recommender::load`] with a device for the models that can use one.
     pub fn load_on(run: impl AsRef<Path>, device: Device) -> Result<Self> {
+        Registry::builtin().load_on(run, device)
+    }
+}
+
+impl Registry {
+    /// [`Recommender::load`] for a run of one of these models, or of a blend of them.
+    pub fn load(&self, run: impl AsRef<Path>) -> Result<Recommender> {
+        self.load_on(run, Device::Cpu)
+    }
+
+    /// The same, with a device for the models that can use one.
+    pub fn load_on(&self, run: impl AsRef<Path>, device: Device) -> Result<Recommender> {
         let run = run.as_ref();
         let file = if run.is_file() { run.to_owned() } else { run.join(MODEL_FILE) };
         ensure!(file.exists(), "{} is not a run: it has no {MODEL_FILE}", run.display());
@@ -82,10 +94,10 @@ impl Recommender {
             ensure!(is_its_own, "{} belongs to another model", histories_file.display());
             stored.tensors = stored.tensors.with_all(private.tensors);
         }
-        Self::assemble(stored, &file, device).with_context(|| format!("cannot load {}", file.display()))
+        self.assemble(stored, &file, device).with_context(|| format!("cannot load {}", file.display()))
     }
 
-    fn assemble(stored: container::Stored<Header>, file: &Path, device: Device) -> Result<Self> {
+    fn assemble(&self, stored: container::Stored<Header>, file: &Path, device: Device) -> Result<Recommender> {
         let container::Stored { format, header, mut tensors, .. } = stored;
         if format == 1 {
             tensors = migration::from_format_1(&header.model, tensors)?;
@@ -101,8 +113,10 @@ impl Recommender {
         let details = from_json(data.get("item_details")?)?;
         let items = Catalogue { ids: ids("item_ids")?, details, subject: header.subject.clone() };
         let support = Vec::<i32>::try_from(data.get("item_support")?)?.into_iter().map(|rows| rows as u32).collect();
-        let model = ModelKind::named(&header.model)?.build(&header.settings, &weights, device)?;
-        Ok(Self {
+        let spec = Spec { kind: self.named(&header.model)?, registry: self.clone(), settings: header.settings.clone() };
+        let model = spec.build(&weights, device)?;
+        Ok(Recommender {
+            spec,
             format,
             header,
             weights,

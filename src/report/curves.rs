@@ -49,7 +49,7 @@ pub(crate) fn label(column: &str) -> String {
 }
 
 fn points<'a>(curves: &'a [Point], column: &'a str) -> impl Iterator<Item = (f64, f64)> + 'a {
-    curves.iter().filter_map(|point| Some((point.epoch as f64, point.values.get(column)?)))
+    curves.iter().filter_map(move |point| Some((point.epoch as f64, point.values.get(column)?)))
 }
 
 /// The validation column that a run's chart shows.

@@ -2,7 +2,6 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    compute::interrupt,
     data::{dataset::Dataset, parts::Parts, training::Task},
     io::{
         output::{Destination, inputs, ownership::Contents},
@@ -31,7 +30,7 @@ fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
     for row in rows {
         writer.row(row.as_ref())?;
     }
-    writer.finish().and_then(|()| interrupt::check())
+    writer.finish()
 }
 
 /// Writes a split folder. Clicks have no rating column, so that no tool takes a low rating for one. With `force`, an earlier split is replaced.

@@ -1,14 +1,20 @@
 //! The one training loop: validation, early stopping, best weights, divergence and events.
 
+mod autograd;
+
+pub use autograd::Autograd;
+
 use crate::{
     compute::{
         deadline::Deadline,
-        interrupt,
         random::{self, Random},
         threads,
     },
     data::{held_out::HeldOut, training::Training},
-    eval::{evaluate, metrics::Metrics},
+    eval::{
+        Evaluation, evaluate,
+        metrics::{Metric, Metrics},
+    },
     model::{Model, weights::Weights},
 };
 use anyhow::{Result, bail};
@@ -44,9 +50,14 @@ pub struct Point {
     pub values: Metrics,
 }
 
-/// Whether to leave the rest of an epoch's batches, for Ctrl-C or the deadline.
-pub fn must_stop(deadline: Deadline) -> bool {
-    interrupt::requested() || deadline.has_passed()
+/// The error of a fit whose loss or weights have run away.
+#[derive(Debug)]
+pub struct Diverged(pub String);
+
+impl std::fmt::Display for Diverged {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
 }
 
 /// A model in the course of being fitted.
@@ -63,23 +74,30 @@ pub trait Learner {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// Which weights a fit that stops early returns.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Keep {
+    /// Those with the best validation figure.
     Best,
+    /// Those of the last epoch.
     Last,
 }
 
+/// How long a loop runs, and when it validates.
 #[derive(Clone, Copy)]
 pub struct Schedule {
+    /// The most that are run.
     pub epochs: usize,
     /// In epochs; 0 runs them all and keeps the last weights.
     pub patience: usize,
+    /// Which weights are returned.
     pub keep: Keep,
     /// The validation metric that decides.
-    pub watch: &'static str,
-    /// Validation happens at `first`, then `every` so many epochs, and at the last.
+    pub watch: Metric,
+    /// The first epoch that is validated. The last always is.
     pub first: usize,
+    /// The epochs from one validation to the next.
     pub every: usize,
     /// Whether the epoch before each of those is validated too, which shows a fit that swings between two states.
     pub in_pairs: bool,
@@ -88,14 +106,17 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(epochs: usize, patience: usize, watch: &'static str) -> Self {
+    /// Validates every epoch, and keeps the best weights.
+    pub fn new(epochs: usize, patience: usize, watch: Metric) -> Self {
         Self { epochs, patience, keep: Keep::Best, watch, first: 1, every: 1, in_pairs: false, ceiling: f64::MAX }
     }
 
+    /// Validates only every so many epochs.
     pub fn every(self, every: usize) -> Self {
         Self { first: every.max(1), every: every.max(1), ..self }
     }
 
+    /// Takes a higher loss for divergence.
     pub fn ceiling(self, ceiling: f64) -> Self {
         Self { ceiling, ..self }
     }
@@ -143,39 +164,42 @@ pub type Memo = HashMap<String, (Weights, Log)>;
 
 /// Everything that a recipe may use while it fits.
 pub struct Trainer<'a> {
+    /// The training rows.
     pub data: &'a Training,
+    /// Where tensors belong.
     pub device: Device,
-    pub seed: u64,
-    pub valid: Option<&'a HeldOut>,
-    pub observer: &'a dyn Observer,
-    pub deadline: Option<Instant>,
+    /// For work inside an epoch, or without epochs.
+    pub deadline: Deadline<'a>,
+    pub(crate) seed: u64,
+    pub(crate) valid: Option<&'a HeldOut>,
+    pub(crate) observer: &'a dyn Observer,
     /// For a refit: the epochs at which the first fit's loops did best.
-    pub replay: &'a [usize],
-    pub memo: Memo,
-    pub log: Log,
+    pub(crate) replay: &'a [usize],
+    pub(crate) memo: Memo,
+    pub(crate) log: Log,
+    /// The weights that the last loop kept, if it validated them.
+    pub(crate) validated: Option<(Weights, Evaluation)>,
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(data: &'a Training, device: Device, seed: u64) -> Self {
+    pub(crate) fn new(data: &'a Training, device: Device, seed: u64) -> Self {
         Self {
             data,
             device,
             seed,
             valid: None,
             observer: &Quiet,
-            deadline: None,
+            deadline: Deadline::default(),
             replay: &[],
             memo: Memo::new(),
             log: Log::default(),
+            validated: None,
         }
     }
 
+    /// This fit's own generator. libtorch's is process-wide, and would not repeat.
     pub fn random(&self) -> Random {
         random::stream(self.seed, 0)
-    }
-
-    pub fn deadline(&self) -> Deadline {
-        Deadline(self.deadline)
     }
 
     /// Trains until the schedule ends, and returns the weights to keep.
@@ -203,36 +227,43 @@ impl<'a> Trainer<'a> {
         let began = Instant::now();
         let mut curves = Vec::new();
         let mut ceiling = schedule.ceiling;
-        let mut best: Option<(f64, usize, Weights)> = None;
+        let mut best: Option<(usize, Weights, Evaluation)> = None;
+        let mut latest = None;
         for epoch in 1..=schedule.epochs {
             let loss = learner.epoch(epoch)?;
             if !loss.is_finite() || loss > ceiling {
-                bail!(
-                    "training diverged at step {epoch}, with a loss of {loss:.3e}: lower learning_rate, or a very large regularization"
-                );
+                bail!(Diverged(format!("training diverged at step {epoch}, with a loss of {loss:.3e}")));
             }
             if epoch == 1 {
                 ceiling = ceiling.min(30.0 * loss.abs() + 100.0);
             }
             let mut values = Metrics::default().with("train_loss", loss);
             let mut is_stale = false;
+            latest = None;
             // Even the last epoch may have left batches out.
-            self.log.cut_short |= must_stop(self.deadline());
+            self.log.cut_short |= self.deadline.is_due();
             // A fit that is out of time validates only to choose between these weights and earlier ones.
-            let is_due =
-                if self.log.cut_short { best.is_some() || interrupt::requested() } else { schedule.validates(epoch) };
+            let is_due = if self.log.cut_short {
+                best.is_some() || self.deadline.is_cancelled()
+            } else {
+                schedule.validates(epoch)
+            };
             if let Some(valid) = self.valid.filter(|_| is_due) {
                 let weights = learner.weights();
                 let model = build(&weights)?;
                 threads::rest_libtorch();
-                let metrics = evaluate(&*model, valid)?.metrics;
-                let merit = metrics.merit(schedule.watch);
-                values = values.with_prefixed("train_", &learner.diagnostics()).with_prefixed("valid_", &metrics);
+                let evaluation = evaluate(&*model, valid)?;
+                let merit = |evaluation: &Evaluation| evaluation.metrics.merit(schedule.watch);
+                values =
+                    values.with_prefixed("train_", &learner.diagnostics()).with_prefixed("valid_", &evaluation.metrics);
                 match &best {
-                    Some((highest, since, _)) if merit <= *highest => is_stale = epoch - since >= schedule.patience,
-                    _ if schedule.patience > 0 => best = Some((merit, epoch, weights)),
+                    Some((since, _, highest)) if merit(&evaluation) <= merit(highest) => {
+                        is_stale = epoch - since >= schedule.patience
+                    }
+                    _ if schedule.patience > 0 => best = Some((epoch, weights.clone(), evaluation.clone())),
                     _ => {}
                 }
+                latest = Some((epoch, weights, evaluation));
             }
             curves.push(Point { epoch, seconds: began.elapsed().as_secs_f64(), values });
             self.observer.epoch(&curves[epoch - 1]);
@@ -240,8 +271,10 @@ impl<'a> Trainer<'a> {
                 break;
             }
         }
-        Ok(match best.filter(|_| schedule.keep == Keep::Best) {
-            Some((_, epoch, weights)) => (epoch, weights, curves),
+        let kept = best.filter(|_| schedule.keep == Keep::Best).or(latest);
+        self.validated = kept.as_ref().map(|(_, weights, evaluation)| (weights.clone(), evaluation.clone()));
+        Ok(match kept {
+            Some((epoch, weights, _)) => (epoch, weights, curves),
             None => (curves.len(), learner.weights(), curves),
         })
     }

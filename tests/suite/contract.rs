@@ -131,10 +131,10 @@ fn rating_models_fit_six_rows_with_their_defaults() {
 #[test]
 fn every_model_refuses_bad_settings_and_explains_its_own() {
     for kind in MODELS {
-        let refusal = |setting: String| message(kind.check(&parse_settings([setting]).unwrap()));
+        let refusal = |setting: String| message(kind.plan().set(parse_settings([setting]).unwrap()).check());
         has(&refusal("colour=blue".into()), &["colour", kind.name]);
         for (key, _) in kind.defaults().iter().filter(|(key, _)| !key.contains('.')) {
-            assert!(!tchrec::meaning(key).is_empty(), "{key}");
+            assert!(!kind.meaning(key).is_empty(), "{key}");
             has(&refusal(format!("{key}=nonsense")), &["nonsense"]);
             has(&refusal(format!("{key}=-1e99")), &["-1e99"]);
         }

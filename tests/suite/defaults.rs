@@ -39,7 +39,7 @@ fn split(data: &Dataset, task: Task) -> Split {
 }
 
 fn fit(model: &str, settings: &[&str], split: &Split) -> anyhow::Result<Run> {
-    Lab::default().fit(ModelKind::named(model)?, &parse_settings(settings)?, split)
+    Lab::default().fit(&ModelKind::named(model)?.plan().set(parse_settings(settings)?), split)
 }
 
 fn odd_shapes() -> Vec<(&'static str, Pairs)> {
@@ -145,7 +145,8 @@ fn rbm_learns_from_two_clicks_a_user() {
     let mut click = |user: usize| (user, 6 * random.random_range(0..10) + user % 6);
     let pairs = (0..1200).map(|draw| click(draw / 2)).collect();
     let split = split(&clicked(&pairs), Task::Ranking);
-    let [popular, rbm] = ["popular", "rbm"].map(|model| fit(model, &[], &split).unwrap().record.test.merit("ndcg@100"));
+    let [popular, rbm] =
+        ["popular", "rbm"].map(|model| fit(model, &[], &split).unwrap().record.test.merit(tchrec::Metric::Ndcg(100)));
     assert!(rbm > 1.4 * popular, "{rbm} and {popular}");
 }
 
@@ -176,7 +177,11 @@ fn imputed_settles_where_the_studys_steps_swing() {
 }
 
 fn tune(model: Option<&str>, fixed: &[&str], split: &Split, budget: Duration) -> anyhow::Result<Tuning> {
-    Lab::default().tune(model.map(ModelKind::named).transpose()?, &parse_settings(fixed)?, split, budget)
+    let fixed = parse_settings(fixed)?;
+    match model {
+        Some(model) => Lab::default().tune(&ModelKind::named(model)?.plan().set(fixed), split, budget),
+        None => Lab::default().tune_auto(&fixed, split, budget),
+    }
 }
 
 #[test]

@@ -9,6 +9,8 @@ mod fetch;
 mod figures;
 mod files;
 mod forms;
+mod layers;
+mod library;
 mod lists;
 mod matching;
 mod ownership;

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use std::{collections::BTreeMap, fs, path::Path};
-use tchrec::{Dataset, Goal, Lab, ModelKind, Record, Run, Settings, Split, Task, report};
+use tchrec::{Dataset, Goal, Lab, ModelKind, Record, Run, Split, Task, report};
 
 const FIRST_RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/first-release");
 
@@ -173,7 +173,7 @@ fn a_comparison_reuses_only_whole_runs_of_this_version_and_device() {
     let goal = Goal::new(&data, Task::Rating, None).unwrap();
     let split = Split::new(&data, goal, &data.divide(goal, None, 1).unwrap()).unwrap();
     let plant = |change: fn(&mut Record)| {
-        let mut run = Lab::default().fit(ModelKind::named("mf").unwrap(), &Settings::new(), &split).unwrap();
+        let mut run = Lab::default().fit(&ModelKind::named("mf").unwrap().plan(), &split).unwrap();
         change(&mut run.record);
         run.save_to(Run::claim(&sandbox.path("out/mf"), true).unwrap()).unwrap();
     };

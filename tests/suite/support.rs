@@ -139,7 +139,7 @@ pub fn fit_all(model: &str, settings: &[&str], data: &Dataset) -> tchrec::Run {
     let goal = Goal::new(data, kind.task, None).unwrap();
     let split = Split::new(data, goal, &Parts { train: goal.select(data.rows()), ..Parts::default() }).unwrap();
     Lab::default()
-        .fit(kind, &parse_settings(settings).unwrap(), &split)
+        .fit(&kind.plan().set(parse_settings(settings).unwrap()), &split)
         .unwrap_or_else(|error| panic!("{model}: {error:#}"))
 }
 

@@ -12,15 +12,15 @@ use super::{
     run::{Record, Run},
 };
 use crate::{
-    compute::{device::device_name, interrupt},
-    data::{dataset::Dataset, split::Split},
+    compute::{device::device_name, fault::Fault},
+    data::{dataset::Dataset, split::Split, training::Task},
     eval::{
         evaluate, main_metric,
-        metrics::{self, Metrics},
+        metrics::{self, Metric, Metrics},
     },
     io::output::inputs,
-    model::settings::{Settings, answers_to, parse_settings, unknown},
-    recipe::ModelKind,
+    model::settings::Settings,
+    recipe::{Plan, Registry, Spec},
     recommender::Recommender,
     report::{self, Chart, curves},
     train::{Log, Memo},
@@ -28,27 +28,24 @@ use crate::{
 use anyhow::{Result, bail, ensure};
 use folder::{Folder, REPORT_FILE, RESULTS_FILE};
 use origin::{Origin, ensure_report_survives};
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 /// A model with settings, under a name of its own.
 #[derive(Clone)]
 pub struct Entrant {
     name: String,
-    kind: &'static ModelKind,
-    settings: Settings,
+    plan: Plan,
     published: Metrics,
 }
 
 impl Entrant {
-    /// `settings` are `KEY=VALUE` pairs with spaces between them.
-    pub fn new(name: &str, model: &str, settings: &str) -> Result<Self> {
-        let kind = ModelKind::named(model)?;
-        let settings = parse_settings(settings.split_whitespace())?;
-        Ok(Self { name: name.into(), kind, settings, published: Metrics::default() })
+    /// The name is also that of its run's folder.
+    pub fn new(name: &str, plan: Plan) -> Self {
+        Self { name: name.into(), plan, published: Metrics::default() }
     }
 
     /// Adds a figure to show beside ours.
-    pub fn published(self, metric: &str, figure: f64) -> Self {
+    pub fn published(self, metric: Metric, figure: f64) -> Self {
         Self { published: self.published.with(metric, figure), ..self }
     }
 }
@@ -66,10 +63,11 @@ pub struct Comparison<'a> {
     pub lab: Lab<'a>,
     /// Overrides; each goes to the models that have it.
     pub shared: Settings,
-    /// Whether MAE, and not RMSE, decides among rating models.
-    pub by_mae: bool,
+    /// What decides: MAE, or by default RMSE or NDCG@100.
+    pub metric: Option<Metric>,
     folder: Folder,
-    metric: &'static str,
+    /// The entrants' models, by which their runs are opened again.
+    registry: Registry,
     folds: usize,
     tallies: Vec<Tally>,
     failures: Vec<(String, String)>,
@@ -86,9 +84,9 @@ impl<'a> Comparison<'a> {
         Ok(Self {
             lab,
             shared,
-            by_mae: false,
             folder,
-            metric: "",
+            registry: Registry::builtin(),
+            metric: None,
             folds: 0,
             tallies,
             failures,
@@ -112,37 +110,43 @@ impl<'a> Comparison<'a> {
 
     /// Fits each entrant on the split. One's failure does not stop the others. A further call is a further fold.
     pub fn run(&mut self, entrants: &[Entrant], split: &Split) -> Result<()> {
-        let known: BTreeSet<String> =
-            entrants.iter().flat_map(|entrant| entrant.kind.defaults()).map(|(key, _)| key).collect();
-        for key in self.shared.keys() {
-            let is_taken = entrants.iter().any(|entrant| entrant.kind.own_share_of(&self.shared).contains_key(key));
-            ensure!(is_taken || known.iter().any(|known| answers_to(known, key)), unknown(key, "these models", &known));
+        Plan::ensure_taken(entrants.iter().map(|entrant| &entrant.plan), &self.shared, "these models")?;
+        let task = split.goal.task;
+        let metric = *self.metric.get_or_insert(main_metric(task));
+        let can_decide = metric == main_metric(task) || (metric, task) == (Metric::Mae, Task::Rating);
+        ensure!(can_decide, "{metric} cannot decide among {task} models");
+        for (at, Entrant { name, .. }) in entrants.iter().enumerate() {
+            ensure!(entrants[..at].iter().all(|earlier| earlier.name != *name), "two entrants are called `{name}`");
+            ensure!(Path::new(name).file_name() == Some(name.as_ref()), "`{name}` cannot be the name of a folder");
         }
-        self.metric = if self.by_mae { "mae" } else { main_metric(split.goal.task) };
         self.folds += 1;
         // Bad settings and folders that are in the way are found before any time is spent.
-        let origins = entrants.iter().map(|entrant| self.origin(entrant, split)).collect::<Result<Vec<_>>>()?;
+        let resolve =
+            |Entrant { plan, .. }: &Entrant| self.lab.resolve(&plan.clone().set(plan.share_of(&self.shared)), split);
+        let specs = entrants.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        let origins =
+            Vec::from_iter(entrants.iter().zip(&specs).map(|(entrant, spec)| self.origin(entrant, spec, split)));
         if self.folds == 1 {
-            ensure_report_survives(&self.folder, self.metric, &origins)?;
+            ensure_report_survives(&self.folder, &metric.to_string(), &origins)?;
         }
+        self.registry = specs.iter().fold(self.registry.clone(), |all, spec| all.and(&spec.registry));
         let finished = origins.iter().map(|origin| self.finished(origin, split)).collect::<Result<Vec<_>>>()?;
         split.summary().iter().for_each(|line| self.note(line));
         let mut memo = Memo::new();
-        for ((entrant, origin), earlier) in entrants.iter().zip(origins).zip(finished) {
+        for ((entrant, spec), earlier) in entrants.iter().zip(specs).zip(finished) {
             let run = match earlier {
-                Some(record) => self.recall(entrant, record, split, &mut memo),
-                None => self.fit(entrant, origin.settings, split, &mut memo),
+                Some(record) => self.recall(entrant, spec, record, split, &mut memo),
+                None => self.fit(entrant, spec, split, &mut memo),
             };
-            let power = if self.metric == "rmse" { 2 } else { 1 };
+            let power = if metric == Metric::Rmse { 2 } else { 1 };
             let run = run.map(|run| Run { cases: run.cases.iter().map(|case| case.powi(power)).collect(), ..run });
-            if interrupt::requested() {
-                // With `force`, the same command would start again from the first.
-                ensure!(!self.folder.force, "interrupted at {}", entrant.name);
-                bail!(
-                    "interrupted; with --out {} the same command goes on from {}",
-                    self.folder.path.display(),
-                    entrant.name
-                );
+            if self.lab.cancel.is_requested() {
+                let remedy = match self.folder.force {
+                    // The same command would start again from the first.
+                    true => String::new(),
+                    false => format!("; with --out {} the same command goes on from there", self.folder.path.display()),
+                };
+                return Err(Fault::Cancelled.error(format!("interrupted at {}{remedy}", entrant.name)));
             }
             match (run, self.tallies.iter_mut().find(|tally| tally.records[0].name == entrant.name)) {
                 (Ok(run), Some(tally)) => {
@@ -162,19 +166,17 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    fn origin(&self, entrant: &Entrant, split: &Split) -> Result<Origin> {
-        let overrides = entrant.settings.clone().into_iter().chain(entrant.kind.own_share_of(&self.shared)).collect();
-        let settings = self.lab.resolve(entrant.kind, &overrides, split)?;
-        Ok(Origin {
+    fn origin(&self, entrant: &Entrant, spec: &Spec, split: &Split) -> Origin {
+        Origin {
             name: entrant.name.clone(),
-            model: entrant.kind.name.into(),
-            device: device_name(entrant.kind.device(&settings, self.lab.device)),
-            settings,
+            model: spec.kind.name.into(),
+            device: device_name(spec.device(self.lab.device)),
+            settings: spec.settings.clone(),
             published: entrant.published.clone(),
-            fingerprint: split.fingerprint.clone(),
+            fingerprint: split.fingerprint(),
             seed: self.lab.seed,
             version: env!("CARGO_PKG_VERSION").into(),
-        })
+        }
     }
 
     /// The record of a finished run to reuse. Fails if the run's folder holds something that must not be replaced.
@@ -189,9 +191,9 @@ impl<'a> Comparison<'a> {
         Ok(earlier.filter(|record| !record.interrupted))
     }
 
-    fn fit(&self, entrant: &Entrant, settings: Settings, split: &Split, memo: &mut Memo) -> Result<Run> {
+    fn fit(&self, entrant: &Entrant, spec: Spec, split: &Split, memo: &mut Memo) -> Result<Run> {
         let destination = Run::claim(&self.folder.run(&entrant.name, self.folds), true)?;
-        let mut run = self.lab.fit_reusing(entrant.kind, settings, split, memo)?;
+        let mut run = self.lab.fit_reusing(spec, split, memo)?;
         run.record.name = entrant.name.clone();
         run.record.published = entrant.published.clone();
         if let Some(beside) = run.save_to_or_beside(destination)? {
@@ -201,13 +203,13 @@ impl<'a> Comparison<'a> {
         Ok(run)
     }
 
-    fn recall(&self, entrant: &Entrant, record: Record, split: &Split, memo: &mut Memo) -> Result<Run> {
+    fn recall(&self, entrant: &Entrant, spec: Spec, record: Record, split: &Split, memo: &mut Memo) -> Result<Run> {
         let path = self.folder.run(&entrant.name, self.folds);
         // The paired test scores the model again, which needs its users, and its items in this split's order.
         let is_usable = |recommender: &Recommender| recommender.is_current_format() && !recommender.users().is_empty();
-        let recommender = Recommender::load_on(&path, self.lab.device).ok().filter(is_usable);
+        let recommender = self.registry.load_on(&path, self.lab.device).ok().filter(is_usable);
         let (Some(recommender), Ok(curves)) = (recommender, curves::read(&path)) else {
-            return self.fit(entrant, record.settings, split, memo);
+            return self.fit(entrant, spec, split, memo);
         };
         self.lab.observer.note(&format!("{} is already finished: skipped", entrant.name));
         let cases =
@@ -219,31 +221,32 @@ impl<'a> Comparison<'a> {
             cut_short: false,
             reused_seconds: record.fit_seconds,
         };
-        memo.insert(entrant.kind.memo_key(&record.settings), (recommender.weights.clone(), log));
+        memo.insert(spec.memo_key(), (recommender.weights.clone(), log));
         Ok(Run { record, recommender, curves, cases, extras: Vec::new() })
     }
 
     /// The results so far.
     pub fn standings(&self) -> Standings {
-        let mut results: Vec<Placing> = self.tallies.iter().map(|tally| tally.placing(self.metric)).collect();
-        let merit = |&at: &usize| results[at].record.headline().merit(self.metric);
+        let metric = self.metric.unwrap_or(main_metric(Task::Rating));
+        let mut results: Vec<Placing> = self.tallies.iter().map(|tally| tally.placing(metric)).collect();
+        let merit = |&at: &usize| results[at].record.headline().merit(metric);
         if let Some(best) = (0..results.len()).max_by(|a, b| merit(a).total_cmp(&merit(b))) {
             for (result, tally) in results.iter_mut().zip(&self.tallies) {
                 result.among_best = !metrics::differ(&tally.cases, &self.tallies[best].cases);
             }
         }
-        Standings { metric: self.metric, results, failures: self.failures.clone() }
+        Standings { metric, results, failures: self.failures.clone() }
     }
 
     /// Writes the pictures, `results.json` and `report.html`. `command` is what repeats it all.
     pub fn finish(mut self, title: &str, command: &str) -> Result<Standings> {
         // A study's own fits for its pictures may have been cut short.
-        interrupt::check()?;
+        self.lab.cancel.check()?;
         let standings = self.standings();
         let failures: String = standings.failures.iter().map(|(name, error)| format!("\n  {name}: {error}")).collect();
         ensure!(!standings.results.is_empty(), "no model could be fitted:{failures}");
         let origins = Vec::from_iter(standings.results.iter().map(|result| Origin::from(result.record.clone())));
-        ensure_report_survives(&self.folder, self.metric, &origins)?;
+        ensure_report_survives(&self.folder, &standings.metric.to_string(), &origins)?;
         self.pictures.insert(0, ("comparison".into(), report::png(&[standings.chart()])?));
         let page = page::compose(&self, &standings, title, command)?;
         let results = format!("{:#}\n", serde_json::to_value(&standings)?);
@@ -257,7 +260,7 @@ impl<'a> Comparison<'a> {
 }
 
 impl Tally {
-    fn placing(&self, metric: &str) -> Placing {
+    fn placing(&self, metric: Metric) -> Placing {
         let mean = |figure: &dyn Fn(&Record) -> Option<f64>| {
             self.records.iter().filter_map(figure).sum::<f64>() / self.records.len() as f64
         };
@@ -275,7 +278,7 @@ impl Tally {
         };
         let (mean, error) = metrics::mean_and_error(self.cases.iter().map(|&case| f64::from(case)));
         // The cases of RMSE are squared errors, so their error passes through the root.
-        let standard_error = if metric == "rmse" { error / (2.0 * mean.sqrt()).max(1e-12) } else { error };
+        let standard_error = if metric == Metric::Rmse { error / (2.0 * mean.sqrt()).max(1e-12) } else { error };
         Placing { record, standard_error, among_best: false, curves: self.curves.clone() }
     }
 }

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     compute::device::LIBTORCH_VERSION,
     io::lists::History,
-    model::settings::typed,
+    model::settings::pairs,
     recommender::Recommender,
     report::{Cell, Grid, html::Page},
 };
@@ -37,15 +37,13 @@ pub fn compose(comparison: &Comparison, standings: &Standings, title: &str, comm
     let merit = |result: &&Placing| result.record.headline().merit(standings.metric);
     if let Some(best) = standings.results.iter().max_by(|a, b| merit(a).total_cmp(&merit(b))) {
         page.element("h2", &format!("Sample recommendations from {}", best.record.name));
-        page.table(&samples(&Recommender::load(comparison.folder.run(&best.record.name, 1))?)?);
+        page.table(&samples(&comparison.registry.load(comparison.folder.run(&best.record.name, 1))?)?);
     }
 
     let versions =
         format!("Seed {}; tchrec {}; libtorch {LIBTORCH_VERSION}.", comparison.lab.seed, env!("CARGO_PKG_VERSION"));
     let settings = |Placing { record, .. }: &Placing| {
-        let listed: Vec<String> =
-            record.settings.iter().map(|(key, value)| format!("{key}={}", typed(value))).collect();
-        [record.name.clone(), record.device.clone(), listed.join(" ")].map(Cell::from)
+        [record.name.clone(), record.device.clone(), pairs(&record.settings).join(" ")].map(Cell::from)
     };
     page.element("h2", "To repeat this").element("pre", command).element("p", &versions);
     page.table(&Grid::new(&["name", "device", "settings"], standings.results.iter().map(settings)));

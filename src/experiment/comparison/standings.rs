@@ -1,5 +1,6 @@
 //! Several models' results on the same data, as a table and a chart.
 
+use crate::eval::metrics::Metric;
 use crate::{
     data::ids::Ids,
     experiment::run::Record,
@@ -27,7 +28,7 @@ pub struct Placing {
 #[derive(Clone, Serialize)]
 pub struct Standings {
     /// The metric that decides: `rmse`, `mae` or `ndcg@100`.
-    pub metric: &'static str,
+    pub metric: Metric,
     /// In the order in which they ran.
     pub results: Vec<Placing>,
     /// The name and the error of each model that failed.
@@ -58,7 +59,7 @@ impl Standings {
                         .map(|_| (format!("published_{metric}"), record.published.get(metric).into())),
                 );
                 cells.extend(
-                    (metric == self.metric)
+                    (metric == self.metric.to_string())
                         .then(|| {
                             [
                                 ("std_error".into(), Cell::Number(*standard_error)),
@@ -96,10 +97,10 @@ impl Standings {
             )
         };
         let series = vec![series("the best, or too close to tell", 1, true), series("others", 0, false)];
-        let title = format!("{}, with two standard errors", label(self.metric));
+        let title = format!("{}, with two standard errors", label(&self.metric.to_string()));
         Chart {
             rows: order.iter().map(|result| result.record.name.clone()).collect(),
-            ..Chart::new(&title, &label(self.metric), "", series)
+            ..Chart::new(&title, &label(&self.metric.to_string()), "", series)
         }
     }
 

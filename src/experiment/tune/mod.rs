@@ -11,41 +11,34 @@ use super::{
 };
 use crate::{
     compute::{
-        deadline::OutOfTime,
-        interrupt,
+        deadline::out_of_time,
+        fault::Fault,
         random::{Random, gaussian, stream},
     },
-    data::{split::Split, training::Task},
-    eval::main_metric,
-    model::settings::{Settings, answers_to, tidy, typed, unknown},
-    recipe::ModelKind,
+    data::split::Split,
+    eval::{main_metric, metrics::Metric},
+    model::settings::{Settings, pairs},
+    models::strategy::{self, Stage},
+    recipe::{Plan, Spec},
     report,
     train::Memo,
 };
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::HashSet,
     time::{Duration, Instant},
 };
 
-/// For `auto`: the models in turn, each with the share of the budget that is spent when it ends.
-const RATING_PLAN: &[(&str, f64)] = &[("mf", 0.15), ("bayes", 0.9), ("latent", 0.97), ("bias", 1.0)];
-const RANKING_PLAN: &[(&str, f64)] =
-    &[("ease", 0.08), (EASE_STAND_IN, 0.08), ("ials", 0.25), ("hybrid", 0.28), ("stack", 1.0)];
-/// Tried only if `ease` is too slow or too large.
-const EASE_STAND_IN: &str = "item-knn";
 /// The deviation of the first steps, as a share of the logarithm of each setting's range.
 const FIRST_REACH: f64 = 0.15;
+/// Settings that one step can move.
+const MOST_DIMENSIONS: usize = 8;
 /// More trials than this on one model would only fit the validation part's noise.
 const MOST_TRIALS: usize = 150;
 /// If this many trials fail before one ends, the cause is not a setting.
 const MOST_FAILURES: usize = 12;
 /// While there is nothing to save, fits have this long whatever the budget, so that small data gets the model asked for.
 const LEAST_TIME: Duration = Duration::from_secs(1);
-/// What is saved when no planned model ends: the first of these that does. The last needs no time.
-const RATING_RESERVES: &[&str] = &["mean"];
-const RANKING_RESERVES: &[&str] = &["ease", "item-knn", "popular"];
 
 /// One fit of a search.
 #[derive(Clone, Debug)]
@@ -64,7 +57,9 @@ pub struct Trial {
 pub struct Tuning {
     /// The winner, with the trials among its files.
     pub run: Run,
-    /// The overrides that make the winner again.
+    /// What makes the winner again.
+    pub plan: Plan,
+    /// The same by name: what differs from its defaults.
     pub overrides: Settings,
     /// Every finished trial, in order.
     pub trials: Vec<Trial>,
@@ -72,8 +67,8 @@ pub struct Tuning {
 
 /// A trial that ended, from which the search can step.
 struct Foothold {
-    overrides: Settings,
-    settings: Settings,
+    plan: Plan,
+    spec: Spec,
     merit: f64,
     cost: Duration,
 }
@@ -81,133 +76,127 @@ struct Foothold {
 struct Search<'a> {
     lab: &'a Lab<'a>,
     split: &'a Split,
-    fixed: &'a Settings,
-    metric: &'static str,
+    /// What the search leaves alone.
+    fixed: Settings,
+    metric: Metric,
     began: Instant,
     budget: Duration,
     memo: Memo,
     random: Random,
     trials: Vec<Trial>,
-    best: Option<(Fitted, Settings)>,
+    best: Option<(Fitted, Plan)>,
     /// Models of which no trial ended.
     left_out: Vec<&'static str>,
 }
 
 impl Lab<'_> {
-    /// Searches a model's settings, or with `None` the models too. Settings in `fixed` are left alone.
+    /// Searches a model's settings, except those that the plan sets.
     /// If no fit can end within the budget, a quicker model is returned, and the observer is told.
-    pub fn tune(
-        &self,
-        kind: Option<&'static ModelKind>,
-        fixed: &Settings,
-        split: &Split,
-        budget: Duration,
-    ) -> Result<Tuning> {
-        ensure!(!split.valid.is_empty(), "tuning needs validation data, and this split has none");
-        let task = split.goal.task;
-        let mut search = Search {
-            lab: self,
-            split,
-            fixed,
-            metric: kind.map_or(main_metric(task), |kind| kind.metric),
-            began: Instant::now(),
-            budget,
-            memo: Memo::new(),
-            random: stream(self.seed, 1),
-            trials: Vec::new(),
-            best: None,
-            left_out: Vec::new(),
-        };
-        match kind {
-            Some(kind) => search.one_model(kind)?,
-            None => search.every_model()?,
+    pub fn tune(&self, plan: &Plan, split: &Split, budget: Duration) -> Result<Tuning> {
+        let mut search = Search::new(self, split, plan.overrides(&split.training.size()), plan.kind().metric, budget)?;
+        match search.climb(plan.clone(), 1.0) {
+            Err(error) if Fault::of(&error) == Fault::OutOfTime => search.leave_out(plan, &error),
+            outcome => drop(outcome?),
         }
-        if search.best.is_none() {
-            search.fall_back()?;
-        }
-        let metric = search.metric;
-        let (fitted, overrides) = search.best.context("no trial ended")?;
-        if fitted.log.cut_short && !interrupt::requested() {
-            self.observer.note("the budget ended the first fit early: `train` would run it to the end");
-        }
-        let mut run = self.conclude(fitted, split)?;
-        run.record.interrupted = interrupt::requested();
-        run.extras = vec![
-            ("trials.csv", trials::to_csv(&search.trials, metric)?),
-            ("trials.png", report::png(&[trials::chart(&search.trials, metric)])?),
-        ];
-        Ok(Tuning { run, overrides, trials: search.trials })
+        search.conclude()
+    }
+
+    /// Searches the built-in models too. Each of `fixed` goes to the models that have it, and is left alone.
+    pub fn tune_auto(&self, fixed: &Settings, split: &Split, budget: Duration) -> Result<Tuning> {
+        let mut search = Search::new(self, split, fixed.clone(), main_metric(split.goal.task), budget)?;
+        search.every_model()?;
+        search.conclude()
     }
 }
 
-impl Search<'_> {
-    fn one_model(&mut self, kind: &'static ModelKind) -> Result<()> {
-        match self.climb(kind, self.fixed.clone(), 1.0) {
-            Err(error) if error.is::<OutOfTime>() => self.leave_out(kind, &error),
-            outcome => drop(outcome?),
+impl<'a> Search<'a> {
+    fn new(lab: &'a Lab<'a>, split: &'a Split, fixed: Settings, metric: Metric, budget: Duration) -> Result<Self> {
+        ensure!(!split.valid.is_empty(), "tuning needs validation data, and this split has none");
+        Ok(Self {
+            lab,
+            split,
+            fixed,
+            metric,
+            began: Instant::now(),
+            budget,
+            memo: Memo::new(),
+            random: stream(lab.seed, 1),
+            trials: Vec::new(),
+            best: None,
+            left_out: Vec::new(),
+        })
+    }
+
+    fn conclude(mut self) -> Result<Tuning> {
+        if self.best.is_none() {
+            self.fall_back()?;
         }
-        Ok(())
+        let Self { lab, split, metric, trials, best, .. } = self;
+        let (fitted, plan) = best.context("no trial ended")?;
+        if fitted.log.cut_short && !lab.cancel.is_requested() {
+            lab.observer.note("the budget ended the first fit early: `train` would run it to the end");
+        }
+        let mut run = lab.conclude(fitted, split)?;
+        run.extras = vec![
+            ("trials.csv", trials::to_csv(&trials, metric)?),
+            ("trials.png", report::png(&[trials::chart(&trials, metric)])?),
+        ];
+        Ok(Tuning { run, overrides: plan.overrides(&split.training.size()), plan, trials })
+    }
+
+    /// A stage's models, with their share of the fixed settings. A blend needs two members.
+    fn plans_of(&self, stage: &Stage, members: &[Plan]) -> Vec<Plan> {
+        let plans = match stage {
+            Stage::FirstOf(plans) => plans.clone(),
+            Stage::Blend(blend) => Vec::from_iter((members.len() > 1).then(|| blend(members.to_vec()))),
+        };
+        plans.into_iter().map(|plan| plan.clone().set(plan.share_of(&self.fixed))).collect()
     }
 
     fn every_model(&mut self) -> Result<()> {
-        let plan = if self.split.goal.task == Task::Rating { RATING_PLAN } else { RANKING_PLAN };
-        let plan =
-            plan.iter().map(|&(name, share)| Ok((ModelKind::named(name)?, share))).collect::<Result<Vec<_>>>()?;
-        let known: BTreeSet<String> = plan.iter().flat_map(|(kind, _)| kind.defaults()).map(|(key, _)| key).collect();
-        for key in self.fixed.keys() {
-            ensure!(known.iter().any(|known| answers_to(known, key)), unknown(key, "auto", &known));
-        }
-        plan.iter().try_for_each(|(kind, _)| kind.check(&kind.own_share_of(self.fixed)))?;
-        // The plain models that ended, and their best settings as a blend names them.
+        let stages = strategy::stages(self.split.goal.task);
+        let first_choices = stages.iter().filter_map(|(stage, _)| self.plans_of(stage, &[]).into_iter().next());
+        let usual_members = Vec::from_iter(first_choices);
+        let all = Vec::from_iter(stages.iter().flat_map(|(stage, _)| self.plans_of(stage, &usual_members)));
+        Plan::ensure_taken(&all, &self.fixed, "auto")?;
+        all.iter().try_for_each(Plan::check)?;
         let mut members = Vec::new();
-        let mut found = Settings::new();
-        for (kind, share) in plan {
-            if self.best.is_some() && self.is_over() {
-                break;
-            }
-            let is_blend = kind.defaults().contains_key("models");
-            let lacks_members = is_blend && members.len() < 2;
-            let is_spare = kind.name == EASE_STAND_IN && !self.left_out.contains(&"ease");
-            if lacks_members || is_spare {
-                continue;
-            }
-            let mut start = Settings::from_iter([("models".into(), members.join("+").into())]);
-            start.extend(found.clone());
-            start.extend(self.fixed.clone());
-            match self.climb(kind, kind.own_share_of(&start), share) {
-                Ok(_) if is_blend => {}
-                Ok(best) => {
-                    members.push(kind.name);
-                    found.extend(best.into_iter().map(|(key, value)| (format!("{}.{key}", kind.name), value)));
+        for (stage, share) in &stages {
+            for plan in self.plans_of(stage, &members) {
+                if self.lab.cancel.is_requested() || (self.best.is_some() && self.began.elapsed() >= self.budget) {
+                    return Ok(());
                 }
-                Err(error) => self.leave_out(kind, &error),
+                match self.climb(plan.clone(), *share) {
+                    Ok(best) => {
+                        members.extend(matches!(stage, Stage::FirstOf(_)).then_some(best));
+                        break;
+                    }
+                    Err(error) => self.leave_out(&plan, &error),
+                }
             }
         }
         Ok(())
     }
 
-    fn leave_out(&mut self, kind: &ModelKind, error: &anyhow::Error) {
-        self.lab.observer.note(&format!("{} is left out: {error:#}", kind.name));
-        self.left_out.push(kind.name);
+    fn leave_out(&mut self, plan: &Plan, error: &anyhow::Error) {
+        self.lab.observer.note(&format!("{} is left out: {error:#}", plan.kind().name));
+        self.left_out.push(plan.kind().name);
     }
 
     /// Fits a reserve with its defaults. One that a blend has already fitted comes from the memo at no cost.
     fn fall_back(&mut self) -> Result<()> {
-        let reserves = if self.split.goal.task == Task::Rating { RATING_RESERVES } else { RANKING_RESERVES };
-        let untried: Vec<_> = reserves.iter().filter(|name| !self.left_out.contains(name)).collect();
+        self.lab.cancel.check()?;
+        let mut reserves = strategy::reserves(self.split.goal.task);
+        reserves.retain(|plan| !self.left_out.contains(&plan.kind().name));
         let mut outcome = Ok(());
-        for name in untried {
-            outcome = self.trial(ModelKind::named(name)?, &Settings::new()).map(drop);
+        for plan in reserves {
+            outcome = self.trial(&plan).map(drop);
             if outcome.is_ok() {
-                self.lab.observer.note(&format!("no planned fit ended, so {name} is saved instead"));
+                self.lab.observer.note(&format!("no planned fit ended, so {} is saved instead", plan.kind().name));
                 break;
             }
         }
         outcome
-    }
-
-    fn is_over(&self) -> bool {
-        self.began.elapsed() >= self.budget || interrupt::requested()
     }
 
     /// When a fit that starts now must stop.
@@ -215,51 +204,51 @@ impl Search<'_> {
         self.began + if self.best.is_some() { self.budget } else { self.budget.max(LEAST_TIME) }
     }
 
-    /// Tries `overrides`, and if that fails, settings ever further from them.
-    fn find_footing(&mut self, kind: &'static ModelKind, overrides: Settings) -> Result<Foothold> {
-        let settings = self.lab.resolve(kind, &overrides, self.split)?;
-        let failure = match self.trial(kind, &overrides) {
-            Err(failure) if !failure.is::<OutOfTime>() => failure,
+    /// Tries a plan, and if its fit fails, settings ever further from it.
+    fn find_footing(&mut self, plan: Plan) -> Result<Foothold> {
+        let spec = self.lab.resolve(&plan, self.split)?;
+        let failure = match self.trial(&plan) {
+            Err(failure) if matches!(Fault::of(&failure), Fault::FailedFit | Fault::OutOfMemory) => failure,
             outcome => return outcome,
         };
-        let mut tried = HashSet::from([kind.memo_key(&settings)]);
+        let mut tried = HashSet::from([spec.memo_key()]);
         for failures in 1..MOST_FAILURES {
             let direction = self.direction(FIRST_REACH * failures as f64);
-            let candidate = self.moved(kind, &overrides, &settings, &direction);
-            if Instant::now() >= self.deadline() || interrupt::requested() {
+            let candidate = self.moved(&plan, &spec, &direction)?;
+            if Instant::now() >= self.deadline() || self.lab.cancel.is_requested() {
                 break;
             }
-            if self.is_new(kind, &candidate, &mut tried)
-                && let Ok(foothold) = self.trial(kind, &candidate)
+            if self.is_new(&candidate, &mut tried)
+                && let Ok(foothold) = self.trial(&candidate)
             {
-                self.lab.observer.note(&format!("{} failed with its first settings: {failure:#}", kind.name));
+                self.lab.observer.note(&format!("{} failed with its first settings: {failure:#}", spec.kind.name));
                 return Ok(foothold);
             }
         }
         Err(failure)
     }
 
-    /// Searches until `share` of the budget is spent, and returns the model's best overrides.
-    fn climb(&mut self, kind: &'static ModelKind, overrides: Settings, share: f64) -> Result<Settings> {
-        let mut best = self.find_footing(kind, overrides)?;
-        let mut tried = HashSet::from([kind.memo_key(&best.settings)]);
+    /// Searches until `share` of the budget is spent, and returns the model's best plan.
+    fn climb(&mut self, plan: Plan, share: f64) -> Result<Plan> {
+        let mut best = self.find_footing(plan)?;
+        let mut tried = HashSet::from([best.spec.memo_key()]);
         let mut reach = FIRST_REACH;
         let mut step = None;
         let mut may_reverse = false;
         for _ in 1..MOST_TRIALS {
-            if self.began.elapsed() + best.cost > self.budget.mul_f64(share) || interrupt::requested() {
+            if self.began.elapsed() + best.cost > self.budget.mul_f64(share) || self.lab.cancel.is_requested() {
                 break;
             }
             let direction = step.take().unwrap_or_else(|| {
                 may_reverse = true;
                 self.direction(reach)
             });
-            let candidate = self.moved(kind, &best.overrides, &best.settings, &direction);
-            if !self.is_new(kind, &candidate, &mut tried) {
+            let candidate = self.moved(&best.plan, &best.spec, &direction)?;
+            if !self.is_new(&candidate, &mut tried) {
                 continue;
             }
             // A trial that diverges or does not fit is merely a bad one.
-            let loser = match self.trial(kind, &candidate) {
+            let loser = match self.trial(&candidate) {
                 Ok(found) if found.merit > best.merit => {
                     step = Some(direction);
                     may_reverse = false;
@@ -272,73 +261,49 @@ impl Search<'_> {
                 }
             };
             if let Some(loser) = loser {
-                self.memo.remove(&kind.memo_key(&loser.settings));
+                self.memo.remove(&loser.spec.memo_key());
             }
         }
-        Ok(best.overrides)
+        Ok(best.plan)
     }
 
     fn direction(&mut self, reach: f64) -> Vec<f64> {
-        (0..8).map(|_| reach * f64::from(gaussian(&mut self.random))).collect()
+        (0..MOST_DIMENSIONS).map(|_| reach * f64::from(gaussian(&mut self.random))).collect()
     }
 
-    /// `overrides`, with the settings that are not fixed moved along `direction`.
-    fn moved(&self, kind: &ModelKind, overrides: &Settings, settings: &Settings, direction: &[f64]) -> Settings {
-        let moved = neighbour(kind, settings, direction).into_iter().filter(|(key, _)| !self.fixed.contains_key(key));
-        overrides.clone().into_iter().chain(moved).collect()
+    /// The plan, with the settings that are not fixed moved along `direction`.
+    fn moved(&self, plan: &Plan, spec: &Spec, direction: &[f64]) -> Result<Plan> {
+        let free = spec.neighbour(direction)?.into_iter().filter(|(key, _)| !self.fixed.contains_key(key));
+        Ok(plan.clone().set(free.collect()))
     }
 
-    /// Whether `overrides` are valid and not among `tried`, to which they are added.
-    fn is_new(&self, kind: &ModelKind, overrides: &Settings, tried: &mut HashSet<String>) -> bool {
-        self.lab.resolve(kind, overrides, self.split).is_ok_and(|settings| tried.insert(kind.memo_key(&settings)))
+    /// Whether a plan is valid and not among `tried`, to which it is added.
+    fn is_new(&self, plan: &Plan, tried: &mut HashSet<String>) -> bool {
+        self.lab.resolve(plan, self.split).is_ok_and(|spec| tried.insert(spec.memo_key()))
     }
 
-    fn trial(&mut self, kind: &'static ModelKind, overrides: &Settings) -> Result<Foothold> {
+    fn trial(&mut self, plan: &Plan) -> Result<Foothold> {
         let began = Instant::now();
-        let settings = self.lab.resolve(kind, overrides, self.split)?;
+        let spec = self.lab.resolve(plan, self.split)?;
         let deadline = Some(self.deadline());
-        let fitted = self.lab.attempt(kind, settings.clone(), self.split, &mut self.memo, deadline)?;
+        let fitted = self.lab.attempt(spec.clone(), self.split, &mut self.memo, deadline)?;
         // `train` could not repeat a fit that was cut short, so one is kept only for want of another.
-        ensure!(!fitted.log.cut_short || self.best.is_none(), OutOfTime);
+        if fitted.log.cut_short && self.best.is_some() {
+            return Err(out_of_time());
+        }
+        let model = spec.kind.name;
         let merit = fitted.valid.metrics.merit(self.metric);
         let value = fitted.valid.metrics.get(self.metric).unwrap_or(f64::NAN);
-        self.trials.push(Trial {
-            model: kind.name,
-            overrides: overrides.clone(),
-            value,
-            seconds: self.began.elapsed().as_secs_f64(),
-        });
+        let overrides = plan.overrides(&self.split.training.size());
         if self.best.as_ref().is_none_or(|(best, _)| merit > best.valid.metrics.merit(self.metric)) {
-            let listed: String = overrides.iter().map(|(key, value)| format!(" {key}={}", typed(value))).collect();
-            self.lab.observer.note(&format!(
-                "trial {}: validation {} {value:.4} from {}{listed}",
-                self.trials.len(),
-                self.metric,
-                kind.name
-            ));
-            self.best = Some((fitted, overrides.clone()));
+            let number = self.trials.len() + 1;
+            let listed = pairs(&overrides).join(" ");
+            self.lab.observer.note(
+                format!("trial {number}: validation {} {value:.4} from {model} {listed}", self.metric).trim_end(),
+            );
+            self.best = Some((fitted, plan.clone()));
         }
-        Ok(Foothold { overrides: overrides.clone(), settings, merit, cost: began.elapsed() })
+        self.trials.push(Trial { model, overrides, value, seconds: self.began.elapsed().as_secs_f64() });
+        Ok(Foothold { plan: plan.clone(), spec, merit, cost: began.elapsed() })
     }
-}
-
-/// The searched settings, each moved by its part of `direction` times the logarithm of its range.
-fn neighbour(kind: &ModelKind, settings: &Settings, direction: &[f64]) -> Settings {
-    let moved = |(&(key, least, most), part): (&(&str, f64, f64), &f64)| {
-        let now = settings[key].as_f64().unwrap_or(least).max(least);
-        let value = (now * (most / least).powf(*part)).clamp(least, most);
-        (
-            key.to_owned(),
-            if settings[key].is_f64() { Value::from(tidy(value)) } else { Value::from(value.round() as u64) },
-        )
-    };
-    let mut all: Settings = kind.search.iter().zip(direction).map(moved).collect();
-    if let Some(weights) = settings.get("weights").and_then(Value::as_str) {
-        let moved = |(weight, part): (&str, &f64)| tidy(weight.parse().unwrap_or(1.0) * (4.0 * part).exp()).to_string();
-        all.insert(
-            "weights".into(),
-            weights.split('+').zip(direction.iter().cycle()).map(moved).collect::<Vec<_>>().join("+").into(),
-        );
-    }
-    all
 }

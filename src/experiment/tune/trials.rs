@@ -3,22 +3,20 @@
 use super::Trial;
 use crate::{
     data::ids::Ids,
-    eval::metrics::is_error,
-    model::settings::typed,
+    eval::metrics::Metric,
+    model::settings::pairs,
     report::{Cell, Chart, Grid, Mark, Series, curves::label},
 };
 use anyhow::Result;
 
-pub fn to_csv(trials: &[Trial], metric: &str) -> Result<Vec<u8>> {
+pub fn to_csv(trials: &[Trial], metric: Metric) -> Result<Vec<u8>> {
     let row = |(at, trial): (usize, &Trial)| {
-        let settings: Vec<String> =
-            trial.overrides.iter().map(|(key, value)| format!("{key}={}", typed(value))).collect();
         [
             Cell::Count(at + 1),
             Cell::Score(trial.seconds as f32),
             trial.model.into(),
             Cell::Number(trial.value),
-            settings.join(" ").into(),
+            pairs(&trial.overrides).join(" ").into(),
         ]
     };
     Grid::new(
@@ -28,8 +26,8 @@ pub fn to_csv(trials: &[Trial], metric: &str) -> Result<Vec<u8>> {
     .to_csv()
 }
 
-pub fn chart(trials: &[Trial], metric: &str) -> Chart {
-    let better = if is_error(metric) { f64::min } else { f64::max };
+pub fn chart(trials: &[Trial], metric: Metric) -> Chart {
+    let better = if metric.is_error() { f64::min } else { f64::max };
     let steps = trials.iter().scan(f64::NAN, |best, trial| {
         let before = std::mem::replace(best, better(*best, trial.value));
         Some([(trial.seconds, before), (trial.seconds, *best)])

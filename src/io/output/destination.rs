@@ -28,7 +28,7 @@ impl Destination {
         check(&path, contents, force)?;
         let workshop = path.with_file_name(format!(".{}.partial", name.display()));
         ensure!(is_free_or_abandoned(&workshop), "{} is in the way: choose another --out", workshop.display());
-        fs::create_dir_all(&workshop).with_context(|| format!("cannot write {}", given.display()))?;
+        fs::create_dir_all(&workshop).map_err(|error| super::unwritable(given, error.into()))?;
         let _lock = lock(&workshop.join("lock"), given)?;
         // An earlier process may have been killed halfway.
         if !path.exists() && workshop.join("old").exists() {
@@ -66,7 +66,7 @@ impl Destination {
             }
             anyhow::Ok(())
         };
-        steps().with_context(|| format!("cannot write {}", self.path.display()))
+        steps().map_err(|error| super::unwritable(&self.path, error))
     }
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod seal;
 
 pub use destination::Destination;
 
+use crate::compute::fault::Fault;
 use anyhow::{Context, Result, bail, ensure};
 use std::{
     fs::{self, File, TryLockError},
@@ -26,13 +27,17 @@ pub fn write_file(path: &Path, bytes: &[u8], force: bool) -> Result<()> {
         file.persist(path)?;
         anyhow::Ok(())
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    write().map_err(|error| unwritable(path, error))
+}
+
+fn unwritable(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    Fault::FailedWrite.mark(error.context(format!("cannot write {}", path.display())))
 }
 
 /// Takes a lock that ends with the process, however that ends.
 pub(crate) fn lock(path: &Path, guarded: &Path) -> Result<File> {
     let file = File::options().create(true).truncate(false).read(true).write(true).open(path);
-    let file = file.with_context(|| format!("cannot write {}", guarded.display()))?;
+    let file = file.map_err(|error| unwritable(guarded, error.into()))?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => bail!("another tchrec is writing {}", guarded.display()),
         // Some network file systems have no locks.

@@ -10,7 +10,7 @@ mod workbook;
 pub use workbook::is_workbook;
 
 use super::{columns::Outline, limits, options::ReadOptions, source::Blob, values};
-use crate::compute::{guard, interrupt};
+use crate::compute::guard;
 use anyhow::{Context, Result, ensure};
 use polars::prelude::*;
 use rayon::prelude::*;
@@ -148,7 +148,6 @@ impl<'a> Table<'a> {
             let mut jobs = self.body.jobs(&own, if short == ShortRows::Refuse { least } else { 0 })?;
             let mut ready: Vec<Result<Prepared>> = Vec::new();
             loop {
-                interrupt::check()?;
                 let taking = || ready.into_iter().try_for_each(|prepared| take(prepared?));
                 let group = 8 * rayon::current_num_threads();
                 let parsing = || Vec::from_iter(jobs.by_ref().take(group)).into_par_iter().map(run).collect();

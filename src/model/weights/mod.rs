@@ -17,7 +17,7 @@ pub fn is_private(name: &str) -> bool {
     name.split('.').any(|part| part.starts_with(USER) || part.starts_with(PERSONAL))
 }
 
-/// Cloning shares the tensors.
+/// Named tensors. Cloning shares them.
 #[derive(Default)]
 pub struct Weights(BTreeMap<String, Tensor>);
 
@@ -43,15 +43,18 @@ impl std::ops::Index<&str> for Weights {
 }
 
 impl Weights {
+    /// Adds a tensor. A name that starts with `user_` marks a row for each user, which is never shared.
     pub fn with(mut self, name: &str, tensor: Tensor) -> Self {
         self.0.insert(name.into(), tensor);
         self
     }
 
+    /// Adds a 1 × 1 matrix.
     pub fn with_number(self, name: &str, number: f64) -> Self {
         self.with(name, tensor::matrix(&[number as f32], [1, 1]))
     }
 
+    /// Adds a sparse matrix.
     pub fn with_sparse(self, name: &str, matrix: &Sparse) -> Self {
         let (_, indices, values) = matrix.parts();
         self.with(&format!("{name}.starts"), tensor::starts(matrix))
@@ -61,34 +64,37 @@ impl Weights {
     }
 
     /// Adds another model's weights under a prefix.
-    pub fn with_part(mut self, prefix: &str, part: &Weights) -> Self {
+    pub(crate) fn with_part(mut self, prefix: &str, part: &Weights) -> Self {
         self.0.extend(part.iter().map(|(name, tensor)| (format!("{prefix}.{name}"), tensor.shallow_clone())));
         self
     }
 
-    pub fn with_all(mut self, other: Weights) -> Self {
+    pub(crate) fn with_all(mut self, other: Weights) -> Self {
         self.0.extend(other.0);
         self
     }
 
-    pub fn part(&self, prefix: &str) -> Self {
+    pub(crate) fn part(&self, prefix: &str) -> Self {
         self.iter()
             .filter_map(|(name, tensor)| Some((name.strip_prefix(prefix)?.strip_prefix('.')?, tensor.shallow_clone())))
             .collect()
     }
 
-    pub fn select(&self, keep: impl Fn(&str) -> bool) -> Self {
+    pub(crate) fn select(&self, keep: impl Fn(&str) -> bool) -> Self {
         self.iter().filter(|(name, _)| keep(name)).map(|(name, tensor)| (name, tensor.shallow_clone())).collect()
     }
 
+    /// Every tensor with its name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Tensor)> {
         self.0.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 
+    /// Whether there is a tensor of this name.
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 
+    /// A tensor, or an error that names it.
     pub fn get(&self, name: &str) -> Result<&Tensor> {
         self.0.get(name).with_context(|| match name.contains(PERSONAL) {
             true => "this model is made of people's histories, and histories.safetensors is missing".into(),
@@ -96,18 +102,22 @@ impl Weights {
         })
     }
 
+    /// A copy of a matrix.
     pub fn table(&self, name: &str) -> Result<Table> {
         self.get(name).map(Table::from_tensor)
     }
 
+    /// A copy of a tensor's numbers.
     pub fn values(&self, name: &str) -> Result<Vec<f32>> {
         self.get(name).map(tensor::to_vec)
     }
 
+    /// A tensor's first number.
     pub fn number(&self, name: &str) -> Result<f32> {
         self.values(name)?.first().copied().with_context(|| format!("`{name}` is empty"))
     }
 
+    /// What [`Weights::with_sparse`] added.
     pub fn sparse(&self, name: &str) -> Result<Sparse> {
         let part = |part: &str| self.get(&format!("{name}.{part}"));
         let starts = Vec::<i64>::try_from(part("starts")?)?.into_iter().map(|start| start as usize).collect();
@@ -120,6 +130,7 @@ impl Weights {
         )
     }
 
+    /// The same names with changed tensors.
     pub fn map(&self, change: impl Fn(&Tensor) -> Tensor) -> Self {
         self.iter().map(|(name, tensor)| (name, change(tensor))).collect()
     }
@@ -134,7 +145,14 @@ impl Weights {
         self.map(|tensor| tensor.detach().to(device).contiguous().set_requires_grad(true))
     }
 
-    pub fn are_finite(&self) -> bool {
+    /// Whether both are the very same tensors, under the same names.
+    pub(crate) fn shares_all_with(&self, other: &Self) -> bool {
+        let places =
+            |weights: &Self| Vec::from_iter(weights.iter().map(|(name, tensor)| (name.to_owned(), tensor.data_ptr())));
+        places(self) == places(other)
+    }
+
+    pub(crate) fn are_finite(&self) -> bool {
         self.iter().all(|(_, tensor)| {
             !tensor.is_floating_point() || tensor::scalar(&tensor::total(&tensor.detach())).is_finite()
         })

@@ -56,7 +56,7 @@ impl Weights {
     }
 
     /// All that a new person's prior may take from a `user_` tensor.
-    pub fn population(&self, name: &str) -> Result<Population> {
+    pub(crate) fn population(&self, name: &str) -> Result<Population> {
         let saved = self.part(&summary_name(name));
         if !saved.has("mean") {
             return self.get(name).map(Population::of);
@@ -69,7 +69,7 @@ impl Weights {
     }
 
     /// Adds the summary of every `user_` tensor.
-    pub fn with_populations(&self) -> Result<Self> {
+    pub(crate) fn with_populations(&self) -> Result<Self> {
         let has_user_rows = |name: &&str| name.rsplit('.').next().is_some_and(|last| last.starts_with(USER));
         let mut all = self.clone();
         for name in self.iter().map(|(name, _)| name).filter(has_user_rows) {

@@ -3,29 +3,57 @@
 //! Scaling by the spread over all items would let a model whose scores are mostly zero drown the others.
 
 use super::members::{Members, standard_scores};
+use crate::models::ranking::{user_knn::UserKnn, vae::Vae};
+use crate::recipe::{Plan, Registry};
 use crate::{eval::rank, model::settings::Settings, models::parts::prelude::*};
-use anyhow::Context;
 
 const LEADERS: usize = 50;
 
-#[derive(Serialize, Deserialize)]
+/// A weighted blend of any ranking models.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Hybrid {
-    weights: String,
+    /// Each model's share, joined by +; equal if only `models` is set.
+    #[schemars(with = "String")]
+    weights: Shares,
     #[serde(flatten)]
     members: Members,
 }
 
+/// Written as `3+1`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct Shares(Vec<f64>);
+
+impl TryFrom<String> for Shares {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let parse = |share: &str| share.trim().parse().ok().filter(|share| (0.0..1e9).contains(share));
+        let shares: Option<Vec<f64>> = text.split(['+', ',']).map(parse).collect();
+        shares
+            .filter(|shares| shares.iter().any(|&share| share > 0.0))
+            .map(Self)
+            .ok_or("give numbers from 0 up, not all 0, joined by +")
+    }
+}
+
+impl From<Shares> for String {
+    fn from(Shares(shares): Shares) -> Self {
+        Vec::from_iter(shares.iter().map(f64::to_string)).join("+")
+    }
+}
+
+impl Shares {
+    fn setting(self) -> Settings {
+        Settings::from_iter([("weights".into(), String::from(self).into())])
+    }
+}
+
 impl Hybrid {
-    /// The members' weights, scaled to sum to 1.
-    fn shares(&self) -> Result<Vec<f32>> {
-        let count = self.members.kinds()?.len();
-        let parse = |weight: &str| weight.trim().parse::<f32>().ok().filter(|weight| (0.0..1e9).contains(weight));
-        let given: Option<Vec<f32>> = self.weights.split(['+', ',']).map(parse).collect();
-        let given = given.filter(|given| given.len() == count && given.iter().any(|&weight| weight > 0.0));
-        let given = given.with_context(|| {
-            format!("bad setting weights={}: give {count} numbers from 0 up, not all 0, joined by +", self.weights)
-        })?;
-        Ok(given.iter().map(|weight| weight / given.iter().sum::<f32>()).collect())
+    /// A blend of these models, each with its share.
+    pub fn of(members: impl IntoIterator<Item = (Plan, f64)>) -> Plan {
+        let (plans, shares) = members.into_iter().unzip();
+        Members::choose(Self::plan(), plans).set(Shares(shares).setting())
     }
 }
 
@@ -36,15 +64,34 @@ impl Recipe for Hybrid {
     const USES_GPU: bool = true;
 
     fn defaults(_: &Size) -> Self {
-        Self { weights: "3+1".into(), members: Members::new("vae+user-knn") }
+        Self { weights: Shares(vec![3.0, 1.0]), members: Members::new(&[Vae::NAME, UserKnn::NAME]) }
     }
 
-    fn resolve(size: &Size, overrides: &Settings, device: Device) -> Result<Self> {
-        let mut hybrid = Members::resolve(size, overrides, device, |hybrid: &mut Self| &mut hybrid.members)?;
-        if hybrid.weights.is_empty() || (overrides.contains_key("models") && !overrides.contains_key("weights")) {
-            hybrid.weights = vec!["1"; hybrid.members.kinds()?.len()].join("+");
+    fn resolve(size: &Size, overrides: &Settings, device: Device, registry: &Registry) -> Result<Self> {
+        let mut hybrid = Members::resolve(size, overrides, device, registry, |hybrid: &mut Self| &mut hybrid.members)?;
+        let count = hybrid.members.count();
+        if overrides.contains_key("models") && !overrides.contains_key("weights") {
+            hybrid.weights = Shares(vec![1.0; count]);
         }
-        hybrid.shares().map(|_| hybrid)
+        let given = String::from(hybrid.weights.clone());
+        ensure!(
+            hybrid.weights.0.len() == count,
+            "bad setting weights={given}: give {count} numbers, one for each model"
+        );
+        Ok(hybrid)
+    }
+
+    fn link(&mut self, registry: &Registry) -> Result<()> {
+        self.members.link(registry)
+    }
+
+    fn check_data(&self, data: &Training) -> Result<()> {
+        self.members.check_data(data)
+    }
+
+    fn neighbour(&self, direction: &[f64]) -> Settings {
+        let moved = |(share, part): (&f64, &f64)| tidy(share * (4.0 * part).exp());
+        Shares(self.weights.0.iter().zip(direction.iter().cycle()).map(moved).collect()).setting()
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
@@ -52,7 +99,9 @@ impl Recipe for Hybrid {
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        Ok(Box::new(Blend(self.members.build(weights, device)?.into_iter().zip(self.shares()?).collect())))
+        let total: f64 = self.weights.0.iter().sum();
+        let shares = self.weights.0.iter().map(|share| (share / total) as f32);
+        Ok(Box::new(Blend(self.members.build(weights, device)?.into_iter().zip(shares).collect())))
     }
 }
 

@@ -4,51 +4,74 @@ use crate::{
     eval::rank,
     model::settings::{self, Settings},
     models::parts::prelude::*,
-    recipe::ModelKind,
+    recipe::{ModelKind, Plan, Registry, Spec},
 };
-use serde::de::DeserializeOwned;
 
-/// Members' settings are flattened into the blend's as `MODEL.KEY`.
-#[derive(Serialize, Deserialize)]
+/// Members' settings are flattened into the blend's as `LABEL.KEY`. A label is the model's name, and for
+/// a second or third of a kind ends in `-2` or `-3`.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Members {
+    /// The models combined, joined by +; MODEL.KEY sets one's setting, and MODEL-2.KEY that of a second of its kind.
     models: String,
     #[serde(flatten)]
     settings: Settings,
+    #[serde(skip)]
+    linked: Vec<(String, Spec)>,
+}
+
+fn labels(names: &[&str]) -> Vec<String> {
+    let label = |(at, name): (usize, &&str)| match names[..at].iter().filter(|earlier| *earlier == name).count() {
+        0 => name.to_string(),
+        earlier => format!("{name}-{}", earlier + 1),
+    };
+    names.iter().enumerate().map(label).collect()
+}
+
+fn under(label: &str, settings: Settings) -> impl Iterator<Item = (String, serde_json::Value)> {
+    settings.into_iter().map(move |(key, value)| (format!("{label}.{key}"), value))
+}
+
+fn part(label: &str, settings: &Settings) -> Settings {
+    let own = |(key, value): (&String, &serde_json::Value)| {
+        Some((key.strip_prefix(label)?.strip_prefix('.')?.into(), value.clone()))
+    };
+    settings.iter().filter_map(own).collect()
 }
 
 impl Members {
-    pub fn new(models: &str) -> Self {
-        Self { models: models.into(), settings: Settings::new() }
+    pub fn new(names: &[&str]) -> Self {
+        Self { models: names.join("+"), settings: Settings::new(), linked: Vec::new() }
     }
 
-    pub fn kinds(&self) -> Result<Vec<&'static ModelKind>> {
-        let kinds =
-            self.models.split(['+', ',']).map(|name| ModelKind::named(name.trim())).collect::<Result<Vec<_>>>()?;
-        for (at, kind) in kinds.iter().enumerate() {
-            let is_plain = kind.task == Task::Ranking && !["hybrid", "stack"].contains(&kind.name);
-            ensure!(is_plain, "bad setting models={}: {} is not a plain ranking model", self.models, kind.name);
-            ensure!(
-                kinds[..at].iter().all(|earlier| earlier.name != kind.name),
-                "bad setting models={}: {} is there twice",
-                self.models,
-                kind.name
-            );
-        }
-        Ok(kinds)
+    /// The plan of a blend with these members.
+    pub fn choose(blend: Plan, members: Vec<Plan>) -> Plan {
+        members.iter().fold(blend, Plan::knowing).edit(move |size| {
+            let names = Vec::from_iter(members.iter().map(|member| member.kind().name));
+            let mut overrides = Settings::from_iter([("models".into(), names.join("+").into())]);
+            for (label, member) in labels(&names).iter().zip(&members) {
+                overrides.extend(under(label, member.overrides(size)));
+            }
+            overrides
+        })
     }
 
-    fn settings_of(settings: &Settings, kind: &ModelKind) -> Settings {
-        settings
-            .iter()
-            .filter_map(|(key, value)| Some((key.strip_prefix(kind.name)?.strip_prefix('.')?.into(), value.clone())))
-            .collect()
+    fn kinds(&self, registry: &Registry) -> Result<Vec<(String, &'static ModelKind)>> {
+        let registry = Registry::builtin().and(registry);
+        let names = Vec::from_iter(self.models.split(['+', ',']).map(str::trim));
+        let kind = |(label, name): (String, &&str)| {
+            let kind = registry.named(name)?;
+            ensure!(kind.task == Task::Ranking, "bad setting models={}: {name} is not a ranking model", self.models);
+            Ok((label, kind))
+        };
+        labels(&names).into_iter().zip(&names).map(kind).collect()
     }
 
     /// Resolves a blend's settings. A plain key that the blend lacks goes to every member that has it.
-    pub fn resolve<Blend: Recipe + DeserializeOwned>(
+    pub fn resolve<Blend: Recipe>(
         size: &Size,
         overrides: &Settings,
         device: Device,
+        registry: &Registry,
         members: fn(&mut Blend) -> &mut Self,
     ) -> Result<Blend> {
         let defaults = Blend::defaults(size);
@@ -57,34 +80,44 @@ impl Members {
             overrides.clone().into_iter().partition(|(key, _)| own_keys.contains_key(key));
         let mut blend = settings::apply(Blend::NAME, &defaults, &own)?;
         let members = members(&mut blend);
-        for kind in members.kinds()? {
-            let known = kind.defaults();
-            let shared = passed.clone().into_iter().filter(|(key, _)| known.contains_key(key));
-            let resolved = kind.resolve(size, &shared.chain(Self::settings_of(&passed, kind)).collect(), device)?;
-            members.settings.extend(resolved.into_iter().map(|(key, value)| (format!("{}.{key}", kind.name), value)));
+        for (label, kind) in members.kinds(registry)? {
+            let plan = Plan::new(kind, registry.clone()).set(part(&label, &passed));
+            let shared = plan.share_of(&passed).into_iter().filter(|(key, _)| !key.contains('.'));
+            let spec = plan.set(shared.collect()).set(part(&label, &passed)).resolve(size, device)?;
+            members.settings.extend(under(&label, spec.settings));
         }
-        for key in passed.keys() {
-            let known = || own_keys.keys().chain(members.settings.keys());
-            ensure!(
-                known().any(|known| settings::answers_to(known, key)),
-                "{}",
-                settings::unknown(key, Blend::NAME, known())
-            );
-        }
+        let known = Vec::from_iter(own_keys.keys().chain(members.settings.keys()));
+        settings::ensure_known(&passed, Blend::NAME, &known)?;
+        members.link(registry)?;
         Ok(blend)
+    }
+
+    pub fn link(&mut self, registry: &Registry) -> Result<()> {
+        let spec = |(label, kind): (String, _)| {
+            let spec = Spec { kind, registry: registry.clone(), settings: part(&label, &self.settings) };
+            (label, spec)
+        };
+        self.linked = self.kinds(registry)?.into_iter().map(spec).collect();
+        Ok(())
+    }
+
+    pub fn count(&self) -> usize {
+        self.linked.len()
+    }
+
+    pub fn check_data(&self, data: &Training) -> Result<()> {
+        self.linked.iter().try_for_each(|(_, spec)| spec.check_data(data))
     }
 
     /// Fits each member, or takes it from the trainer's memo.
     pub fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        self.kinds()?.into_iter().try_fold(Weights::default(), |all, kind| {
-            Ok(all.with_part(kind.name, &kind.fit(&Self::settings_of(&self.settings, kind), trainer)?))
-        })
+        self.linked
+            .iter()
+            .try_fold(Weights::default(), |all, (label, spec)| Ok(all.with_part(label, &spec.fit(trainer)?)))
     }
 
     pub fn build(&self, weights: &Weights, device: Device) -> Result<Vec<Box<dyn Model>>> {
-        let build =
-            |kind: &ModelKind| kind.build(&Self::settings_of(&self.settings, kind), &weights.part(kind.name), device);
-        self.kinds()?.into_iter().map(build).collect()
+        self.linked.iter().map(|(label, spec)| spec.build(&weights.part(label), device)).collect()
     }
 }
 

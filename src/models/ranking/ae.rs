@@ -6,16 +6,21 @@ use crate::models::parts::{
     prelude::*,
 };
 
-#[derive(Serialize, Deserialize)]
+/// A denoising autoencoder of the click vector.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Ae {
-    layers: usize,
+    /// Number of hidden layers.
+    #[schemars(range(min = 1, max = 8))]
+    pub layers: usize,
+    /// The settings of every network.
     #[serde(flatten)]
-    regimen: Regimen,
+    pub regimen: Regimen,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Wide hidden layers that predict the rest of a user's clicks from 70% of them.
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Deep(Ae);
+pub struct Deep(pub Ae);
 
 fn body(weights: &Weights, sums: &Tensor) -> Tensor {
     let names = (2..).map(|layer| format!("layer{layer}")).take_while(|name| weights.has(&format!("{name}.weight")));

@@ -11,9 +11,12 @@ use crate::{
 };
 use std::sync::OnceLock;
 
-#[derive(Serialize, Deserialize)]
+/// Nearest items by genre; can recommend a title that nobody has rated.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Content {
-    neighbours: usize,
+    /// Items that each seen item offers.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub neighbours: usize,
 }
 
 impl Recipe for Content {
@@ -26,9 +29,13 @@ impl Recipe for Content {
         Self { neighbours: 50 }
     }
 
+    fn check_data(&self, data: &Training) -> Result<()> {
+        ensure!(data.genres.count() > 0, "content needs items' genres, and the data has none: add them with --items");
+        Ok(())
+    }
+
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let Training { genres, rows, .. } = trainer.data;
-        ensure!(genres.count() > 0, "content needs items' genres, and the data has none: add them with --items");
         // Far below any difference between two cosines.
         let nudge = |clicks: u32| 1e-5 * (clicks as f32).ln_1p();
         let nudges: Vec<f32> = counts(rows.items(), genres.rows()).into_iter().map(nudge).collect();

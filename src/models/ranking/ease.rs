@@ -21,12 +21,21 @@ const ALWAYS_SOLVED: usize = 8000;
 /// A rare item's cosines are scaled by this, so that they decide only where nothing else does.
 const FAINT: f32 = 0.01;
 
-#[derive(Serialize, Deserialize)]
+/// A linear item-to-item autoencoder, solved in closed form.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Ease {
-    regularization: f64,
-    dropout: f64,
-    max_weights: usize,
-    solved: f64,
+    /// The ridge that every item has.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// EDLAE's dropout, which adds to each item's ridge in proportion to its clicks; 0 is plain EASE.
+    #[schemars(range(min = 0.0, max = 0.95))]
+    pub dropout: f64,
+    /// About how many of the largest item-item weights are kept.
+    #[schemars(range(min = 1, max = 4e9))]
+    pub max_weights: usize,
+    /// Share of the clicks whose items are solved for, beyond 8,000 items; 1 is exact.
+    #[schemars(range(min = 0.0, max = 1.0))]
+    pub solved: f64,
 }
 
 impl Recipe for Ease {
@@ -56,7 +65,7 @@ impl Recipe for Ease {
             &format!("ease on {items} items"),
             "use ials",
         )?;
-        let deadline = trainer.deadline();
+        let deadline = trainer.deadline;
         require_time(items, trainer.device, deadline)?;
         let by_item = if items < data.items { &data.by_item().select_rows(&solved) } else { data.by_item() };
         let mut matrix = self.gram(by_item, deadline)?;

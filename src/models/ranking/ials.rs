@@ -20,14 +20,27 @@ use std::cell::OnceCell;
 
 const FOLD_IN_STEPS: usize = 6;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// Weighted factorisation of clicks by alternating least squares.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Ials {
-    factors: usize,
-    epochs: usize,
-    regularization: f64,
-    unobserved_weight: f64,
-    steps: usize,
-    patience: usize,
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Weight of every pair's pull towards 0, against 1 for a click's towards 1.
+    #[schemars(range(min = 1e-6, max = 1e3))]
+    pub unobserved_weight: f64,
+    /// Conjugate-gradient steps for each vector in an epoch.
+    #[schemars(range(min = 1, max = 100))]
+    pub steps: usize,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
 }
 
 impl Recipe for Ials {

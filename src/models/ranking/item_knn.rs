@@ -10,10 +10,15 @@ use crate::{
     },
 };
 
-#[derive(Serialize, Deserialize)]
+/// Items that the same people clicked.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ItemKnn {
-    neighbours: usize,
-    shrinkage: f64,
+    /// Nearest items that each item keeps.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub neighbours: usize,
+    /// Discounts similarities that rest on few users.
+    #[schemars(range(min = 0.0, max = 1e9))]
+    pub shrinkage: f64,
 }
 
 /// Writes the cosine of `item` with every item.
@@ -59,7 +64,7 @@ impl Recipe for ItemKnn {
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let items = trainer.data.items;
         memory::require(6.0 * items as f64 * self.neighbours.min(items) as f64, "item-knn", "lower neighbours")?;
-        Ok(weights_of(&nearest(trainer.data, self.neighbours, self.shrinkage as f32, trainer.deadline())?))
+        Ok(weights_of(&nearest(trainer.data, self.neighbours, self.shrinkage as f32, trainer.deadline)?))
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {

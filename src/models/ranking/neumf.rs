@@ -26,15 +26,30 @@ const FOLD_IN_STEPS: usize = 20;
 const FOLD_IN_CLICKS: usize = 32;
 const FOLD_IN_RATE: f64 = 0.05;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// User and item vectors through a product and dense layers (NeuMF).
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct NeuMf {
-    factors: usize,
-    negatives: usize,
-    epochs: usize,
-    learning_rate: f64,
-    regularization: f64,
-    batch_size: usize,
-    patience: usize,
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Unclicked items drawn for each click.
+    #[schemars(range(min = 1, max = 1000))]
+    pub negatives: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Step size.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
+    pub learning_rate: f64,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Examples in a step.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub batch_size: usize,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
 }
 
 impl Recipe for NeuMf {
@@ -78,7 +93,7 @@ impl Recipe for NeuMf {
         let adams = weights.iter().map(|(_, weight)| Adam::new(weight, self.regularization)).collect::<Result<_>>()?;
         let sorted = data.by_item().transpose();
         let network = Neural { settings: *self, weights };
-        let mut descent = Descent { data, sorted, network, adams, random, deadline: trainer.deadline() };
+        let mut descent = Descent { data, sorted, network, adams, random, deadline: trainer.deadline };
         let schedule = Schedule::new(self.epochs, self.patience, NDCG).every(3).ceiling(20.0);
         trainer.run(&mut descent, schedule, |weights| self.build(weights, device))
     }
@@ -144,7 +159,7 @@ struct Descent<'a> {
     network: Neural,
     adams: Vec<Adam>,
     random: Random,
-    deadline: Deadline,
+    deadline: Deadline<'a>,
 }
 
 impl Learner for Descent<'_> {
@@ -157,7 +172,7 @@ impl Learner for Descent<'_> {
         let user_of = data.rows.users();
         let item_of = data.rows.items();
         for rows in
-            random::permutation(random, user_of.len()).chunks(settings.batch_size).take_while(|_| !must_stop(*deadline))
+            random::permutation(random, user_of.len()).chunks(settings.batch_size).take_while(|_| !deadline.is_due())
         {
             let users: Vec<u32> = rows.iter().map(|&row| user_of[row as usize]).collect();
             let mut drawn = Vec::new();

@@ -14,12 +14,21 @@ use std::cell::OnceCell;
 const SWEEPS: usize = 3;
 const FOLD_IN_SWEEPS: usize = 30;
 
-#[derive(Serialize, Deserialize)]
+/// Non-negative factorisation of the click matrix.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Nmf {
-    factors: usize,
-    epochs: usize,
-    regularization: f64,
-    patience: usize,
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
 }
 
 impl Recipe for Nmf {

@@ -2,7 +2,8 @@
 
 use crate::{data::rows::counts, models::parts::prelude::*};
 
-#[derive(Serialize, Deserialize)]
+/// The most clicked items (the baseline).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Popular {}
 
 impl Recipe for Popular {

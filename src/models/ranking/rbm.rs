@@ -10,14 +10,27 @@ use crate::{
 };
 use rand::RngExt;
 
-#[derive(Serialize, Deserialize)]
+/// A restricted Boltzmann machine trained by Gibbs sampling.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Rbm {
-    hidden: usize,
-    epochs: usize,
-    learning_rate: f64,
-    regularization: f64,
-    batch_size: usize,
-    patience: usize,
+    /// Hidden units.
+    #[schemars(range(min = 1, max = 16_384))]
+    pub hidden: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Step size.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
+    pub learning_rate: f64,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Examples in a step.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub batch_size: usize,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
 }
 
 impl Recipe for Rbm {
@@ -71,7 +84,7 @@ impl Recipe for Rbm {
             machine: Machine(weights.map(Tensor::detach)),
             adams,
             random,
-            deadline: trainer.deadline(),
+            deadline: trainer.deadline,
             buffers: Default::default(),
         };
         let schedule = Schedule::new(self.epochs, self.patience, NDCG).ceiling(network::loss_ceiling(data));
@@ -118,7 +131,7 @@ struct Contrast<'a> {
     machine: Machine,
     adams: [Adam; 3],
     random: random::Random,
-    deadline: Deadline,
+    deadline: Deadline<'a>,
     buffers: [Tensor; 2],
 }
 
@@ -132,7 +145,7 @@ impl Learner for Contrast<'_> {
         let mut loss = tensor::zeros([1, 1], device);
         let column_sums = |matrix: &Tensor| matrix.sum_dim_intlist(0, true, Kind::Float);
         for users in
-            random::permutation(random, data.users).chunks(settings.batch_size).take_while(|_| !must_stop(*deadline))
+            random::permutation(random, data.users).chunks(settings.batch_size).take_while(|_| !deadline.is_due())
         {
             let clicks = data.by_user().select_rows(users);
             let items = data.items;

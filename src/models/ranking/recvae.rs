@@ -16,12 +16,18 @@ const ENCODER_PASSES: usize = 3;
 const MIXTURE: [f64; 3] = [0.15, 0.75, 0.10];
 const WIDE_LOG_VARIANCE: f64 = 10.0;
 
-#[derive(Serialize, Deserialize)]
+/// A variational autoencoder with a composite prior and alternating training (RecVAE).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct RecVae {
-    factors: usize,
-    kl_weight: f64,
+    /// Width of the Gaussian layer.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Weight of the KL term.
+    #[schemars(range(min = 0.0, max = 100.0))]
+    pub kl_weight: f64,
+    /// The settings of every network.
     #[serde(flatten)]
-    regimen: Regimen,
+    pub regimen: Regimen,
 }
 
 fn encode(weights: &Weights, sums: &Tensor) -> Gaussian {

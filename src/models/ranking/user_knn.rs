@@ -8,19 +8,24 @@ use crate::{
     models::parts::{item_weights::add_at, prelude::*},
 };
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// How near two users are.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Distance {
+pub enum Distance {
     /// Neighbours weigh as their cosine squared.
     Cosine,
     /// The number of items that only one of two users clicked. Neighbours weigh the same.
     Hamming,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// The clicks of the nearest users.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct UserKnn {
-    neighbours: usize,
-    distance: Distance,
+    /// Nearest users who vote.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub neighbours: usize,
+    /// `cosine` or hamming.
+    pub distance: Distance,
 }
 
 impl Recipe for UserKnn {

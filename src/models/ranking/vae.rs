@@ -10,12 +10,18 @@ use crate::models::parts::{
     prelude::*,
 };
 
-#[derive(Serialize, Deserialize)]
+/// A variational autoencoder of the click vector (Mult-VAE).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Vae {
-    factors: usize,
-    kl_weight: f64,
+    /// Width of the Gaussian layer.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Weight of the KL term.
+    #[schemars(range(min = 0.0, max = 100.0))]
+    pub kl_weight: f64,
+    /// The settings of every network.
     #[serde(flatten)]
-    regimen: Regimen,
+    pub regimen: Regimen,
 }
 
 fn encode(weights: &Weights, sums: &Tensor) -> Gaussian {

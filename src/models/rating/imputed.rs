@@ -27,25 +27,43 @@ use crate::{
 
 const ERROR_WEIGHT: f64 = 0.1;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// What a blank cell of the matrix counts for.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Variant {
+pub enum Variant {
+    /// It holds its item's mean, as the study says.
     Described,
+    /// That mean replaces its squared error, as the study's code has it.
     Coded,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Factorisation of the matrix with blanks filled by item means (MovieLens 100K study).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Imputed {
-    factors: usize,
-    epochs: usize,
-    learning_rate: f64,
-    regularization: f64,
-    patience: usize,
-    variant: Variant,
-    /// Runs saved without this setting took plain steps.
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Most full-batch steps.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Step size.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
+    pub learning_rate: f64,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
+    /// `described` (blanks hold the item's mean) or coded (as the notebook's code has it).
+    pub variant: Variant,
+    /// Whether variant=described shortens the steps that would overshoot; the study does not.
+    // Runs saved without this setting took plain steps.
     #[serde(default)]
-    damped: bool,
-    unit: f64,
+    pub damped: bool,
+    /// Ratings are divided by this while training, so that any scale behaves as the notebook's.
+    #[schemars(range(min = 1e-12, max = 1e12))]
+    pub unit: f64,
 }
 
 impl Recipe for Imputed {
@@ -53,7 +71,7 @@ impl Recipe for Imputed {
     const TASK: Task = Task::Rating;
     const ABOUT: &str = "factorisation of the matrix with blanks filled by item means (MovieLens 100K study)";
     const USES_GPU: bool = true;
-    const METRIC: &str = "mae";
+    const METRIC: Metric = Metric::Mae;
     const SEARCH: &[Dimension] = &[("factors", 4.0, 128.0), ("regularization", 0.005, 0.3)];
 
     fn defaults(size: &Size) -> Self {
@@ -74,7 +92,7 @@ impl Recipe for Imputed {
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         parts::require_vectors(trainer.data, self.factors, 6)?;
         let mut descent = Descent::new(self, trainer);
-        let schedule = Schedule { in_pairs: true, ..Schedule::new(self.epochs, self.patience, "mae").every(128) };
+        let schedule = Schedule { in_pairs: true, ..Schedule::new(self.epochs, self.patience, Metric::Mae).every(128) };
         trainer.run(&mut descent, schedule, |weights| self.build(weights, Device::Cpu))
     }
 

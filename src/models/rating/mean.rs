@@ -2,7 +2,8 @@
 
 use crate::models::parts::prelude::*;
 
-#[derive(Serialize, Deserialize)]
+/// Each item's mean rating (the baseline).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Mean {}
 
 pub fn item_means(data: &Training) -> Vec<f32> {

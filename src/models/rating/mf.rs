@@ -22,15 +22,24 @@ const MOST_COUNTED: usize = 2000;
 /// vectors long enough to reach it would make every later step overshoot.
 const FARTHEST: f32 = 6.0;
 
-#[derive(Serialize, Deserialize)]
+/// Biased factorisation by squared error and SGD (the fastest).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Mf {
-    factors: usize,
-    epochs: usize,
-    /// Of the first epoch; it falls in a straight line.
-    learning_rate: f64,
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Step size of the first epoch; it falls in a straight line.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
+    pub learning_rate: f64,
     /// Each update shrinks a vector by this over the square root of its number of ratings.
-    regularization: f64,
-    patience: usize,
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
 }
 
 impl Recipe for Mf {
@@ -47,7 +56,8 @@ impl Recipe for Mf {
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         parts::require_vectors(trainer.data, self.factors, 4)?;
         let mut descent = Descent::new(self, trainer);
-        let schedule = Schedule::new(self.epochs, self.patience, "rmse").every(if self.patience > 0 { 1 } else { 4 });
+        let schedule =
+            Schedule::new(self.epochs, self.patience, Metric::Rmse).every(if self.patience > 0 { 1 } else { 4 });
         trainer.run(&mut descent, schedule, |weights| self.build(weights, Device::Cpu))
     }
 

@@ -8,8 +8,10 @@ use candidates::{Proposer, Ties};
 mod candidates;
 
 use super::members::Members;
+use crate::models::ranking::{ease::Ease, ials::Ials};
+use crate::recipe::{Plan, Registry};
 use crate::{
-    compute::{adam::Adam, interrupt, random::Random},
+    compute::{adam::Adam, random::Random},
     data::{protocol::hide_a_fifth, rows::counts},
     model::settings::Settings,
     models::{
@@ -30,15 +32,30 @@ const NEIGHBOURS: usize = 100;
 const ITEM_DECAY: f64 = 1.0;
 const LISTS_IN_A_STEP: i64 = 32;
 
-#[derive(Serialize, Deserialize)]
+/// A small network that re-ranks other models' candidates (the most accurate).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Stack {
-    folds: usize,
-    candidates: usize,
-    examples: usize,
-    hidden: usize,
-    epochs: usize,
-    learning_rate: f64,
-    regularization: f64,
+    /// Groups of users, each held out once to teach the re-ranker.
+    #[schemars(range(min = 2, max = 100))]
+    pub folds: usize,
+    /// Items re-ranked for each person.
+    #[schemars(range(min = 1, max = 5000))]
+    pub candidates: usize,
+    /// About how many lists the re-ranker learns from.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub examples: usize,
+    /// Width of hidden layers.
+    #[schemars(range(min = 1, max = 16_384))]
+    pub hidden: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Step size.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
+    pub learning_rate: f64,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
     #[serde(flatten)]
     members: Members,
 }
@@ -61,22 +78,27 @@ impl Recipe for Stack {
             epochs: 4,
             learning_rate: 0.005,
             regularization: 0.05,
-            members: Members::new("ease+ials"),
+            members: Members::new(&[Ease::NAME, Ials::NAME]),
         }
     }
 
-    fn resolve(size: &Size, overrides: &Settings, device: Device) -> Result<Self> {
-        Members::resolve(size, overrides, device, |stack: &mut Self| &mut stack.members)
+    fn resolve(size: &Size, overrides: &Settings, device: Device, registry: &Registry) -> Result<Self> {
+        Members::resolve(size, overrides, device, registry, |stack: &mut Self| &mut stack.members)
+    }
+
+    fn link(&mut self, registry: &Registry) -> Result<()> {
+        self.members.link(registry)
+    }
+
+    fn check_data(&self, data: &Training) -> Result<()> {
+        let folds = self.folds;
+        ensure!(data.users >= 2 * folds, "stack needs at least two training users for each of its {folds} folds");
+        self.members.check_data(data)
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let data = trainer.data;
         let mut random = trainer.random();
-        ensure!(
-            data.users >= 2 * self.folds,
-            "stack needs at least two training users for each of its {} folds",
-            self.folds
-        );
         let members = self.fit_members(trainer)?;
         let proposer = self.proposer(&members)?;
         let features = proposer.features();
@@ -131,13 +153,18 @@ struct Examples {
 }
 
 impl Stack {
+    /// A re-ranking of these models' candidates. [`Plan::then`] adds its own settings.
+    pub fn of(members: impl IntoIterator<Item = Plan>) -> Plan {
+        Members::choose(Self::plan(), members.into_iter().collect())
+    }
+
     /// The members, and the counts and neighbours that the features need.
     fn fit_members(&self, trainer: &mut Trainer) -> Result<Weights> {
         let members = self.members.fit(trainer)?;
         let data = trainer.data;
         let clicks: Vec<f32> =
             counts(data.rows.items(), data.items).iter().map(|&count| count as f32 / data.users as f32).collect();
-        let neighbours = item_knn::nearest(data, NEIGHBOURS, 5.0, trainer.deadline())?;
+        let neighbours = item_knn::nearest(data, NEIGHBOURS, 5.0, trainer.deadline)?;
         Ok(members
             .with("popularity", Tensor::from_slice(&clicks))
             .with_sparse("neighbours", &neighbours)
@@ -159,8 +186,7 @@ impl Stack {
         let mut features = Vec::new();
         let mut hits = Vec::new();
         for fold in order.chunks(data.users.div_ceil(self.folds)) {
-            interrupt::check()?;
-            trainer.deadline().check()?;
+            trainer.deadline.check()?;
             let others = data.without_users(fold);
             let proposer = self.proposer(&self.fit_members(&mut Trainer {
                 replay: &trainer.log.kept_epochs,
@@ -169,7 +195,7 @@ impl Stack {
             })?)?;
             let users: Vec<_> = fold.iter().cycle().take(self.examples.div_ceil(self.folds)).collect();
             for users in users.chunks(256) {
-                trainer.deadline().check()?;
+                trainer.deadline.check()?;
                 let mut clicks: Vec<Vec<u32>> =
                     users.iter().map(|&&user| data.by_user().indices(user as usize).to_vec()).collect();
                 let halves: Vec<_> = clicks.iter_mut().map(|clicks| hide_a_fifth(clicks, random)).collect();

@@ -7,7 +7,8 @@ use rand::RngExt;
 /// Sampling below this many items would add noise and save nothing.
 const ALWAYS_AFFORDABLE: f64 = 100.0;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// What a network learns to predict.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Target {
     /// Every click, shown or not, as in Liang et al. 2018.

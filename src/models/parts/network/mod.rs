@@ -21,17 +21,33 @@ pub use batch::{Batch, Target, compact};
 use std::cell::RefCell;
 
 /// The settings of every network.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Regimen {
+    /// Width of hidden layers.
+    #[schemars(range(min = 1, max = 16_384))]
     pub hidden: usize,
+    /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
+    #[schemars(range(min = 1, max = 10_000_000))]
     pub epochs: usize,
+    /// Step size.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
     pub learning_rate: f64,
     /// Decoupled weight decay.
+    #[schemars(range(min = 0.0, max = 1e12))]
     pub regularization: f64,
+    /// Examples in a step.
+    #[schemars(range(min = 1, max = 1_000_000))]
     pub batch_size: usize,
+    /// Share of a user's clicks hidden while training.
+    #[schemars(range(min = 0.0, max = 0.95))]
     pub dropout: f64,
+    /// What a network learns to predict: all of a user's clicks, or the dropped ones.
     pub target: Target,
+    /// An item's chance of entering a step's softmax, and again for each of its clicks there; 1 is exact.
+    #[schemars(range(min = 0.001, max = 1.0))]
     pub sampling: f64,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
     pub patience: usize,
 }
 
@@ -51,7 +67,7 @@ pub fn loss_ceiling(data: &Training) -> f64 {
 }
 
 impl Regimen {
-    pub fn defaults(size: &Size) -> Self {
+    pub(crate) fn defaults(size: &Size) -> Self {
         let batch_size = batch_size(size);
         let epochs = epochs(size, 60.0);
         Self {
@@ -67,11 +83,11 @@ impl Regimen {
         }
     }
 
-    pub fn schedule(&self, data: &Training) -> Schedule {
+    pub(crate) fn schedule(&self, data: &Training) -> Schedule {
         Schedule::new(self.epochs, self.patience, NDCG).ceiling(loss_ceiling(data))
     }
 
-    pub fn rate(&self, epoch: usize) -> f64 {
+    pub(crate) fn rate(&self, epoch: usize) -> f64 {
         annealed(self.learning_rate, epoch, self.epochs)
     }
 }
@@ -106,7 +122,7 @@ pub struct Network<'a> {
     output: Adam,
     body: Vec<Adam>,
     random: Random,
-    deadline: Deadline,
+    deadline: Deadline<'a>,
     /// Large temporaries, kept so that no step asks the system for memory.
     buffers: [Tensor; 4],
 }
@@ -146,7 +162,7 @@ impl<'a> Network<'a> {
             output,
             body: adams,
             random,
-            deadline: trainer.deadline(),
+            deadline: trainer.deadline,
             buffers: Default::default(),
         })
     }
@@ -178,7 +194,7 @@ impl<'a> Network<'a> {
                 self.input.step(&Bags::new(&by_item, device).times(&sums.grad()), Some(&items), rate)?;
                 self.body.iter_mut().try_for_each(|adam| adam.step_from_autograd(rate))?;
             }
-            if must_stop(self.deadline) {
+            if self.deadline.is_due() {
                 break;
             }
         }

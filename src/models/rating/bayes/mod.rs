@@ -18,16 +18,30 @@ mod thresholds;
 
 use crate::models::parts::{self, prelude::*};
 
-#[derive(Serialize, Deserialize)]
+/// Bayesian ordinal factorisation; predicts a distribution, with nothing to tune (the most accurate).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Bayes {
-    factors: usize,
-    epochs: usize,
-    burn_in: f64,
-    snapshots: usize,
-    implicit: bool,
-    genres: bool,
-    personal: bool,
-    patience: usize,
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Gibbs sweeps.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Share of the sweeps that is discarded.
+    #[schemars(range(min = 0.0, max = 0.9))]
+    pub burn_in: f64,
+    /// Block averages of the samples that are kept.
+    #[schemars(range(min = 1, max = 1000))]
+    pub snapshots: usize,
+    /// Whether who rated what informs the vectors.
+    pub implicit: bool,
+    /// Whether items' genres inform their vectors.
+    pub genres: bool,
+    /// Whether each user has thresholds and noise of their own.
+    pub personal: bool,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
 }
 
 impl Recipe for Bayes {
@@ -60,7 +74,7 @@ impl Recipe for Bayes {
         );
         parts::require_vectors(trainer.data, self.factors, 8 + 4 * self.snapshots.min(self.epochs))?;
         let mut chain = sampler::Chain::new(self, trainer.data, trainer.seed);
-        let schedule = Schedule::new(self.epochs, self.patience, "rmse").every(self.epochs / 8);
+        let schedule = Schedule::new(self.epochs, self.patience, Metric::Rmse).every(self.epochs / 8);
         trainer.run(&mut chain, schedule, |weights| self.build(weights, Device::Cpu))
     }
 

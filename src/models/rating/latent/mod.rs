@@ -13,7 +13,6 @@ mod graph;
 mod tests;
 
 use crate::{
-    model::settings::{self, Settings},
     models::parts::{
         self,
         factors::{Factors, with_noise},
@@ -24,41 +23,59 @@ use crate::{
 
 const INITIAL_DEVIATION: f32 = 0.35;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// How a gradient is computed.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Engine {
+pub enum Engine {
+    /// `Fused` on the CPU, and `Graph` on a GPU.
     Auto,
+    /// The notebook's graph, under libtorch's autograd.
     Graph,
+    /// One hand-tuned pass on the CPU.
     Fused,
 }
 
 /// The notebook's model without factors.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Bias {
-    epochs: usize,
-    learning_rate: f64,
-    regularization: f64,
-    patience: usize,
-    keep: Keep,
-    offset: f64,
-    unit: f64,
-    engine: Engine,
+    /// Most full-batch steps.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub epochs: usize,
+    /// Step size.
+    #[schemars(range(min = 1e-12), extend("may_diverge" = true))]
+    pub learning_rate: f64,
+    /// Strength of the penalty on weights.
+    #[schemars(range(min = 0.0, max = 1e12))]
+    pub regularization: f64,
+    /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
+    #[schemars(range(min = 0, max = 10_000_000))]
+    pub patience: usize,
+    /// Weights kept on stopping early: best or last.
+    pub keep: Keep,
+    /// Starting value of the global offset.
+    #[schemars(range(min = -1e9, max = 1e9))]
+    pub offset: f64,
+    /// Ratings are divided by this while training, so that any scale behaves as the notebook's.
+    #[schemars(range(min = 1e-12, max = 1e12))]
+    pub unit: f64,
+    /// `graph` (libtorch's autograd), fused (one CPU pass), or auto.
+    pub engine: Engine,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Biases plus latent factors, by absolute error (anime study).
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Latent {
-    factors: usize,
-    genres: bool,
+    /// Length of each user's and item's vector.
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Whether items' genres inform their vectors.
+    pub genres: bool,
+    /// The settings that it shares with [`Bias`].
     #[serde(flatten)]
-    common: Bias,
+    pub common: Bias,
 }
 
 impl Bias {
-    fn on(self, device: Device) -> Self {
-        let automatic = if device.is_cuda() { Engine::Graph } else { Engine::Fused };
-        Self { engine: if self.engine == Engine::Auto { automatic } else { self.engine }, ..self }
-    }
-
     fn as_latent(&self) -> Latent {
         Latent { factors: 0, genres: false, common: self.clone() }
     }
@@ -69,7 +86,7 @@ impl Recipe for Bias {
     const TASK: Task = Task::Rating;
     const ABOUT: &str = "offset plus user and item biases, by absolute error (anime study)";
     const USES_GPU: bool = true;
-    const METRIC: &str = "mae";
+    const METRIC: Metric = Metric::Mae;
     const SEARCH: &[Dimension] = &[("regularization", 0.1, 30.0), ("learning_rate", 0.003, 0.1)];
 
     fn defaults(size: &Size) -> Self {
@@ -89,8 +106,13 @@ impl Recipe for Bias {
         }
     }
 
-    fn resolve(size: &Size, overrides: &Settings, device: Device) -> Result<Self> {
-        Ok(settings::apply(Self::NAME, &Self::defaults(size), overrides)?.on(device))
+    fn settle(self, device: Device) -> Self {
+        let automatic = if device.is_cuda() { Engine::Graph } else { Engine::Fused };
+        Self { engine: if self.engine == Engine::Auto { automatic } else { self.engine }, ..self }
+    }
+
+    fn uses_gpu(&self) -> bool {
+        self.engine != Engine::Fused
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
@@ -107,7 +129,7 @@ impl Recipe for Latent {
     const TASK: Task = Task::Rating;
     const ABOUT: &str = "biases plus latent factors, by absolute error (anime study)";
     const USES_GPU: bool = true;
-    const METRIC: &str = "mae";
+    const METRIC: Metric = Metric::Mae;
     const SEARCH: &[Dimension] =
         &[("regularization", 0.1, 30.0), ("factors", 2.0, 62.0), ("learning_rate", 0.005, 0.1)];
 
@@ -117,18 +139,26 @@ impl Recipe for Latent {
         Self { factors: 3, genres: false, common: Bias { regularization: 3.0, ..Bias::defaults(size) } }
     }
 
-    fn resolve(size: &Size, overrides: &Settings, device: Device) -> Result<Self> {
-        let latent = settings::apply(Self::NAME, &Self::defaults(size), overrides)?;
-        Ok(Self { common: latent.common.on(device), ..latent })
+    fn settle(self, device: Device) -> Self {
+        Self { common: self.common.settle(device), ..self }
+    }
+
+    fn uses_gpu(&self) -> bool {
+        self.common.uses_gpu()
+    }
+
+    fn check_data(&self, data: &Training) -> Result<()> {
+        let has_genres = data.genres.count() > 0;
+        ensure!(
+            has_genres || !self.genres,
+            "genres=true needs items' genres, and the data has none: add them with --items"
+        );
+        Ok(())
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let data = trainer.data;
         let random = &mut trainer.random();
-        ensure!(
-            !self.genres || data.genres.count() > 0,
-            "genres=true needs items' genres, and the data has none: add them with --items"
-        );
         parts::require_vectors(data, self.factors, 8)?;
         let mut factors = |rows| random::gaussian_tensor(random, [rows, self.factors], INITIAL_DEVIATION, Device::Cpu);
         let mut start = Weights::default()
@@ -187,7 +217,7 @@ impl Latent {
             _ => Box::new(graph::Graph::new(problem, start, trainer.device)?),
         };
         // The notebook validates after its steps 0, 5, 10 and so on.
-        let schedule = Schedule { keep, first: 1, every: 5, ..Schedule::new(epochs, patience, "mae") };
+        let schedule = Schedule { keep, first: 1, every: 5, ..Schedule::new(epochs, patience, Metric::Mae) };
         trainer.run(&mut *learner, schedule, |weights| self.build(weights, Device::Cpu))
     }
 }

@@ -48,6 +48,7 @@ fn both_engines_follow_tensorflow() {
             &split.training.size(),
             &parse_settings([engine, "patience=0", "regularization=0.1"]).unwrap(),
             Device::Cpu,
+            &Default::default(),
         )
         .unwrap();
         let mut trainer = Trainer { valid: Some(&split.valid), ..Trainer::new(&split.training, Device::Cpu, 0) };

@@ -1,10 +1,6 @@
 //! Downloading public data sets to a per-user cache. Nothing else in tchrec touches the network.
 
-use super::dataset::Dataset;
-use crate::{
-    compute::interrupt,
-    train::{Observer, Quiet},
-};
+use crate::compute::{cancel::Cancel, fault::Fault};
 use anyhow::{Context, Result, anyhow, ensure};
 use md5::{Digest, Md5};
 use std::{
@@ -89,6 +85,14 @@ pub struct FetchOptions {
     pub address: Option<String>,
     /// How long the server may stay silent.
     pub timeout: Duration,
+    /// Stops the download.
+    pub cancel: Cancel,
+}
+
+/// Who hears of a download.
+pub(crate) struct Hooks<'a> {
+    pub progress: &'a mut dyn FnMut(u64, Option<u64>),
+    pub note: &'a dyn Fn(&str),
 }
 
 /// `TCHREC_CACHE`, or else `tchrec/data` in the user's cache folder.
@@ -174,24 +178,22 @@ impl PublicSet {
         Ok(path)
     }
 
-    /// Downloads and checks the archive. It reaches the cache only when it is whole.
-    /// `progress` gets the bytes so far and the total, if known. Proxies come from the usual variables.
-    pub fn fetch(&self, options: &FetchOptions, progress: impl FnMut(u64, Option<u64>)) -> Result<PathBuf> {
-        self.fetch_observed(options, &Quiet, progress)
-    }
-
-    /// [`PublicSet::fetch`], with a note to `observer` when it turns to the second source.
-    pub fn fetch_observed(
+    /// Downloads the archive. Where it has no checksum, it must pass `read`.
+    pub(crate) fn download_to_cache(
         &self,
         options: &FetchOptions,
-        observer: &dyn Observer,
-        mut progress: impl FnMut(u64, Option<u64>),
+        mut hooks: Hooks,
+        read: fn(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
         let path = self.path()?;
         let client = Client::from_environment(options.timeout)?;
         let folder = cache_folder()?;
-        let download = |address: &str| self.download(&client, address, &folder, &mut progress);
-        let file = self.try_sources(options.address.as_deref(), observer, download);
+        let download = |address: &str| {
+            let file = self.download(&client, address, &folder, &options.cancel, &mut hooks.progress)?;
+            self.md5.map_or_else(|| read(file.path()), |_| Ok(()))?;
+            Ok(file)
+        };
+        let file = self.try_sources(options.address.as_deref(), hooks.note, download);
         file.and_then(|file| Ok(file.persist(&path)?)).with_context(|| {
             format!(
                 "could not fetch {}. To get it by hand, download {} and save it as {}",
@@ -207,15 +209,15 @@ impl PublicSet {
     fn try_sources(
         &self,
         chosen: Option<&str>,
-        observer: &dyn Observer,
+        note: &dyn Fn(&str),
         mut download: impl FnMut(&str) -> Result<NamedTempFile>,
     ) -> Result<NamedTempFile> {
         if let Some(address) = chosen {
             return download(address);
         }
         match (download(self.address), self.mirror) {
-            (Err(first), Some(mirror)) if !interrupt::requested() => {
-                observer.note(&format!("{} failed: {first:#}. Trying {mirror}", self.address));
+            (Err(first), Some(mirror)) if Fault::of(&first) != Fault::Cancelled => {
+                note(&format!("{} failed: {first:#}. Trying {mirror}", self.address));
                 download(mirror).map_err(|second| anyhow!("{first:#}; and from {mirror}: {second:#}"))
             }
             (outcome, _) => outcome,
@@ -227,6 +229,7 @@ impl PublicSet {
         client: &Client,
         address: &str,
         folder: &Path,
+        cancel: &Cancel,
         mut progress: impl FnMut(u64, Option<u64>),
     ) -> Result<NamedTempFile> {
         let body = client.get(address)?;
@@ -239,7 +242,7 @@ impl PublicSet {
         let mut buffer = vec![0; 1 << 16];
         let mut done = 0;
         while let count @ 1.. = body.read(&mut buffer).context("the download broke off")? {
-            interrupt::check()?;
+            cancel.check()?;
             file.write_all(&buffer[..count])?;
             digest.update(&buffer[..count]);
             done += count as u64;
@@ -254,7 +257,6 @@ impl PublicSet {
         );
         if self.md5.is_none() {
             self.check_contents(file.reopen()?)?;
-            Dataset::open(file.path())?;
         }
         Ok(file)
     }
@@ -309,7 +311,9 @@ mod tests {
         let set = PublicSet { name: "abc", address, terms: "", md5, mirror: Some(mirror), rows: None };
         let client = Client { proxy: None, timeout: Duration::from_secs(30) };
         let folder = tempfile::tempdir().unwrap();
-        let file = set.try_sources(chosen, &Quiet, |address| set.download(&client, address, folder.path(), |_, _| {}));
+        let file = set.try_sources(chosen, &|_| (), |address| {
+            set.download(&client, address, folder.path(), &Cancel::NEVER, |_, _| {})
+        });
         file.map(|file| fs::read_to_string(file).unwrap()).map_err(|error| format!("{error:#}"))
     }
 

@@ -1,0 +1,85 @@
+//! A model with every setting decided: what is fitted, built and saved.
+
+use super::{ModelKind, Registry, kind::AnyRecipe};
+use crate::{
+    compute::{device::usable, fault::Fault, guard},
+    data::training::{Task, Training},
+    model::{Model, settings::Settings, weights::Weights},
+    train::{Diverged, Log, Trainer},
+};
+use anyhow::{Result, ensure};
+use std::time::Instant;
+use tch::Device;
+
+#[derive(Clone)]
+pub struct Spec {
+    pub kind: &'static ModelKind,
+    pub registry: Registry,
+    pub settings: Settings,
+}
+
+impl Spec {
+    fn recipe(&self) -> Result<Box<dyn AnyRecipe>> {
+        (self.kind.revive)(&self.settings, &self.registry)
+    }
+
+    /// Where it runs when `offered` is on offer.
+    pub fn device(&self, offered: Device) -> Device {
+        if self.recipe().is_ok_and(|recipe| recipe.uses_gpu()) { offered } else { Device::Cpu }
+    }
+
+    pub fn neighbour(&self, direction: &[f64]) -> Result<Settings> {
+        Ok(self.recipe()?.neighbour(direction))
+    }
+
+    pub fn check_data(&self, data: &Training) -> Result<()> {
+        ensure!(
+            self.kind.task == Task::Ranking || data.scale.low < data.scale.high,
+            "every training rating is {}, so {} has nothing to predict: use a ranking model",
+            data.scale.low,
+            self.kind.name
+        );
+        self.recipe()?.check_data(data)
+    }
+
+    /// Fits, or takes the same fit from the trainer's memo.
+    pub fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        if let Some((weights, log)) = trainer.memo.get(&self.memo_key()) {
+            trainer.log.absorb(log);
+            return Ok(weights.clone());
+        }
+        self.check_data(trainer.data)?;
+        usable(trainer.device)?;
+        let began = Instant::now();
+        let loops = trainer.log.kept_epochs.len();
+        let fit = || {
+            // Finished fits are kept for reuse, and must not fill a GPU.
+            let weights = self.recipe()?.fit(trainer)?.map(|weight| weight.to(Device::Cpu));
+            ensure!(weights.are_finite(), Diverged("training diverged: the weights are not finite".into()));
+            Ok(weights)
+        };
+        let weights = guard::catch(fit).map_err(|error| self.failure(error))?;
+        if !trainer.log.cut_short {
+            let log = Log { reused_seconds: began.elapsed().as_secs_f64(), ..trainer.log.since(loops) };
+            trainer.memo.insert(self.memo_key(), (weights.clone(), log));
+        }
+        Ok(weights)
+    }
+
+    fn failure(&self, error: anyhow::Error) -> anyhow::Error {
+        let suspects = (self.kind.schema)().may_diverge().join(" or ");
+        if error.is::<Diverged>() && !suspects.is_empty() {
+            return Fault::FailedFit.error(format!("{error:#}: lower {suspects}"));
+        }
+        Fault::FailedFit.mark(error)
+    }
+
+    pub fn memo_key(&self) -> String {
+        format!("{} {}", self.kind.name, serde_json::Value::from(self.settings.clone()))
+    }
+
+    pub fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        let device = usable(self.device(device))?;
+        guard::catch(|| self.recipe()?.build(weights, device))
+    }
+}
