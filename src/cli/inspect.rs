@@ -2,7 +2,7 @@ use super::{console::tell, options::Common, reading::Source};
 use anyhow::Result;
 use serde_json::json;
 use std::path::PathBuf;
-use tchrec::report::{self, Cell, Grid, histograms};
+use tchrec::report::{Cell, Grid, histograms};
 
 /// Show what a data set holds, and what was skipped
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ impl Inspect {
     pub fn run(self, common: &Common) -> Result<()> {
         let data = self.source.open()?;
         if let Some(path) = self.out.map(|out| out.join("histograms.png")) {
-            report::write_picture(&path, &histograms::of(&data), self.force)?;
+            tchrec::write_picture(&path, &histograms::of(&data), self.force)?;
             tell(&format!("drew {}", path.display()));
         }
         let ratings = data.rows().len();

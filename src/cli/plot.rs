@@ -1,10 +1,7 @@
 use super::{console::tell, options::Output};
 use anyhow::{Result, ensure};
 use std::{ffi::OsStr, path::PathBuf};
-use tchrec::{
-    Ids, Record,
-    report::{self, curves},
-};
+use tchrec::{Ids, Record, report::curves};
 
 /// Redraw a run's curves, or overlay several runs'
 #[derive(clap::Args)]
@@ -52,7 +49,7 @@ impl Plot {
         let in_place = self.runs.len() == 1 && self.output.out.is_none();
         let out = if in_place { self.runs[0].clone() } else { self.output.path("plot") };
         let path = if out.extension().is_some_and(|ending| ending == "png") { out } else { out.join("curves.png") };
-        report::write_picture(&path, &charts, in_place || self.output.force)?;
+        tchrec::write_picture(&path, &charts, in_place || self.output.force)?;
         tell(&format!("drew {}", path.display()));
         Ok(())
     }

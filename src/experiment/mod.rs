@@ -2,5 +2,6 @@
 
 pub mod comparison;
 pub mod lab;
+pub mod picture;
 pub mod run;
 pub mod tune;

@@ -1,9 +1,9 @@
 //! A picture as a file of its own.
 
-use super::{Chart, png};
+use super::run::RUN;
 use crate::{
-    experiment::run::RUN,
     io::output::{inputs, ownership::is_plain_file, seal, write_file},
+    report::{Chart, png},
 };
 use anyhow::{Result, ensure};
 use std::path::Path;
