@@ -1,24 +1,18 @@
 //! What a path or name means: a file, a known folder or archive, a folder of parts, a split folder, or the demo.
 
-use super::{
-    dataset::Dataset,
-    demo,
-    log::Log,
-    parts::{FILE_STEMS, Parts},
-};
+use super::{dataset::Dataset, demo, log::Log, parts::Parts};
 use crate::io::{
-    bundle::{self, Bundle, Entry},
+    bundle::{self, Bundle},
     fetch::{FetchOptions, Hooks, PublicSet},
+    layout::{Layout, Ratings, SPLIT_STEMS},
     options::ReadOptions,
     ratings,
     source::Blob,
     table::{Empty, Table},
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use polars::prelude::DataFrame;
 use std::path::{Path, PathBuf};
-
-const TITLES_STEMS: [&str; 5] = ["anime", "movies", "movie", "items", "titles"];
 
 impl Dataset {
     /// Reads a ratings file, a folder or zip of parts or in a known layout, a split folder, a fetched set by
@@ -83,38 +77,36 @@ impl Dataset {
     }
 
     fn from_bundle(name: String, mut bundle: Bundle, options: &ReadOptions) -> Result<Self> {
-        let stems = FILE_STEMS.iter().map(|stems| bundle.find(|entry| stems.contains(&entry.stem())));
-        let parts = stems.collect::<Result<Vec<_>>>()?;
-        let is_split = parts[0].is_some() && (parts[1].is_some() || parts[2].is_some());
-        let mut data = if is_split {
-            Self::from_split_folder(name, &mut bundle, &parts, options)?
-        } else {
-            let mut log = Log::default();
-            let files = ratings_files(&bundle, options)?;
-            add_files(&mut log, &mut bundle, &files, options)?;
-            Self::from_log(name, log, options)?
+        let Layout { ratings, titles, unread } =
+            Layout::of(&bundle, options.items.as_deref()).with_context(|| name.clone())?;
+        let mut data = match ratings {
+            Ratings::Split(files) => Self::from_split_folder(name, &mut bundle, &files, options)?,
+            Ratings::Whole(files) => {
+                let mut log = Log::default();
+                add_files(&mut log, &mut bundle, &files, options)?;
+                Self::from_log(name, log, options)?
+            }
         };
-        let titles = bundle.entries.iter().find(|entry| is_titles(entry) && bundle.entries.len() > 1);
-        for file in titles.filter(|_| options.items.is_none()).map(|entry| entry.files.clone()).unwrap_or_default() {
+        for file in titles {
             data.notes.push(data.items.read_titles(&bundle.read(&file)?, options.items_column.as_deref())?);
         }
+        data.notes.extend((!unread.is_empty()).then(|| format!("not read: {}", abridged(&unread))));
         // A folder's files may be links to anywhere.
         data.sources.extend(bundle.opened);
         Ok(data)
     }
 
-    /// `entries` are in the order of [`FILE_STEMS`].
+    /// `parts` are in the order of [`SPLIT_STEMS`].
     fn from_split_folder(
         name: String,
         bundle: &mut Bundle,
-        entries: &[Option<Entry>],
+        parts: &[Vec<PathBuf>],
         options: &ReadOptions,
     ) -> Result<Self> {
         let mut log = Log::default();
         let mut bounds = vec![0];
-        for (entry, stems) in entries.iter().zip(FILE_STEMS) {
-            let files = entry.as_ref().map_or(&[][..], |entry| &entry.files);
-            if stems[0].ends_with("seen") {
+        for (files, stem) in parts.iter().zip(SPLIT_STEMS) {
+            if stem.ends_with("seen") {
                 files.iter().try_for_each(|file| {
                     log.add_unrated(&Table::open(&bundle.read(file)?, &ReadOptions::default(), ratings::suits)?)
                 })?;
@@ -124,7 +116,7 @@ impl Dataset {
             bounds.push(log.len());
         }
         let tables = log.finish(&bounds, options)?;
-        let tables = tables.into_iter().zip(entries).map(|(rows, entry)| entry.as_ref().map(|_| rows));
+        let tables = tables.into_iter().zip(parts).map(|(rows, files)| files.first().map(|_| rows));
         let context = name.clone();
         Self::of_log(name, log).with_preset(Parts::from_files(tables)).context(context)
     }
@@ -145,35 +137,10 @@ impl PublicSet {
     }
 }
 
-fn is_titles(entry: &Entry) -> bool {
-    let is_table = !entry.is_folder || entry.name.contains('.');
-    is_table && (TITLES_STEMS.contains(&entry.stem()) || entry.name.ends_with(".item"))
-}
-
-/// The file with a known name, or else every table, as the parts of one.
-fn ratings_files(bundle: &Bundle, options: &ReadOptions) -> Result<Vec<PathBuf>> {
-    let is_named = |entry: &Entry| {
-        ["rating", "ratings"].contains(&entry.stem()) || entry.name == "u.data" || entry.name.ends_with(".inter")
-    };
-    let is_dated =
-        |entry: &Entry| entry.name.split('.').nth(1).is_some_and(|second| second.starts_with(char::is_numeric));
-    if let Some(entry) = bundle.find(|entry| is_named(entry) && !is_dated(entry))? {
-        return Ok(entry.files);
-    }
-    let is_given_titles = |entry: &Entry| {
-        let [given, own] =
-            [options.items.clone(), Some(bundle.path.join(&entry.files[0]))].map(|path| path?.canonicalize().ok());
-        given.is_some() && given == own
-    };
-    let is_alone = bundle.entries.len() == 1;
-    let mut tables: Vec<&Entry> =
-        bundle.entries.iter().filter(|entry| is_alone || !(is_titles(entry) || is_given_titles(entry))).collect();
-    // Beside files, a folder is something else, such as runs.
-    if tables.iter().any(|entry| !entry.is_folder) {
-        tables.retain(|entry| !entry.is_folder || entry.name.contains('='));
-    }
-    ensure!(!tables.is_empty(), "{} holds no table of ratings: name the file itself", bundle.path.display());
-    Ok(tables.iter().flat_map(|entry| entry.files.clone()).collect())
+fn abridged(names: &[String]) -> String {
+    const MOST_LISTED: usize = 6;
+    let listed = names[..names.len().min(MOST_LISTED)].join(", ");
+    if names.len() > MOST_LISTED { listed + " and more" } else { listed }
 }
 
 fn add_table(log: &mut Log, table: &Table, options: &ReadOptions) -> Result<()> {
@@ -198,12 +165,16 @@ fn add_files(log: &mut Log, bundle: &mut Bundle, files: &[PathBuf], options: &Re
         match &first {
             None => add_table(log, &table, options)?,
             Some((_, expected)) if *expected == columns => drop(log.add(&table, options)?),
-            Some((name, _)) => bail!("{name} and {} have different columns: name the file to read", table.name),
+            Some((name, _)) => bail!(
+                "{name} and {} have different columns, so they are no parts of one table: give each part the header, or name the file to read",
+                table.name
+            ),
         }
         first.get_or_insert((table.name, columns));
     }
     if files.len() > 1 {
-        log.notes.push(format!("{} files are read as the parts of one table", files.len()));
+        let names = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
+        log.notes.push(format!("{} files are read as the parts of one table: {}", files.len(), abridged(&names)));
     }
     Ok(())
 }

@@ -1,18 +1,8 @@
 //! Rows divided into training, validation and test parts.
 
 use super::{goal::Goal, repeats, rows::Rows};
+use crate::io::layout::SPLIT_STEMS;
 use anyhow::{Result, ensure};
-
-/// What a split folder's files may be called, in the order of [`Parts::files`]. We write the first of each.
-pub const FILE_STEMS: [&[&str]; 7] = [
-    &["train", "training"],
-    &["valid", "validation", "val", "dev"],
-    &["test"],
-    &["valid_history"],
-    &["test_history"],
-    &["seen"],
-    &["test_seen"],
-];
 
 /// Rows divided for training and evaluation.
 #[derive(Clone, Default)]
@@ -68,10 +58,10 @@ impl Parts {
             seen,
             test_seen,
         ];
-        FILE_STEMS.iter().zip(all).filter_map(|(stems, rows)| Some((stems[0], rows?))).collect()
+        SPLIT_STEMS.into_iter().zip(all).filter_map(|(stem, rows)| Some((stem, rows?))).collect()
     }
 
-    /// Takes the rows of each of [`FILE_STEMS`].
+    /// Takes the rows of each of [`SPLIT_STEMS`].
     pub(super) fn from_files(mut files: impl Iterator<Item = Option<Rows>>) -> Self {
         let [train, valid, test, valid_shown, test_shown, seen, test_seen] =
             std::array::from_fn(|_| files.next().flatten());

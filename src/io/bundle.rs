@@ -9,7 +9,8 @@ use std::{
 };
 use zip::ZipArchive;
 
-const TABLE_ENDINGS: &str = "csv tsv txt dat data parquet pq json jsonl ndjson xlsx xlsm xlsb xls ods inter item";
+const TABLE_ENDINGS: &str =
+    "csv tsv txt dat data parquet pq json jsonl ndjson xlsx xlsm xlsb xls ods inter item rating";
 const DEEPEST_FOLDER: usize = 8;
 
 pub struct Bundle {
@@ -51,16 +52,15 @@ impl Bundle {
             }
             None => return Ok(None),
         }
+        let has_log = path.join("_delta_log").exists()
+            || places.iter().any(|place| place.iter().any(|name| name == "_delta_log"));
+        ensure!(
+            !has_log,
+            "{} is a Delta table, whose files include deleted rows: export it as Parquet",
+            path.display()
+        );
         places.retain(|place| is_table(place));
         Ok(Some(Self { path: path.into(), archive, entries: group(places), opened: Vec::new() }))
-    }
-
-    /// The table that passes `test`. Two would be two readings.
-    pub fn find(&self, test: impl Fn(&Entry) -> bool) -> Result<Option<Entry>> {
-        let found: Vec<&Entry> = self.entries.iter().filter(|entry| test(entry)).collect();
-        let names = Vec::from_iter(found.iter().map(|entry| entry.name.as_str())).join(" and ");
-        ensure!(found.len() < 2, "{} holds both {names}: name the file to read", self.path.display());
-        Ok(found.first().copied().cloned())
     }
 
     pub fn read(&mut self, place: &Path) -> Result<Blob> {

@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod columns;
 pub mod fetch;
+pub mod layout;
 pub mod limits;
 pub mod lists;
 pub mod names;
