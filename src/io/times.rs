@@ -10,7 +10,7 @@ use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime, Utc};
 use polars::prelude::*;
 
 /// A row without a time counts as the earliest.
-const UNKNOWN: i64 = i64::MIN;
+pub const UNKNOWN: i64 = i64::MIN;
 const NANOS: i64 = 1_000_000_000;
 
 /// Dates such as 01/02/2024 have two readings; all others have one, twice.
@@ -32,6 +32,8 @@ pub fn time(text: &str) -> Option<Time> {
     const YEAR_FIRST: [&str; 3] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
     const NAMED_MONTH: [&str; 7] =
         ["%d %B %Y", "%d-%B-%y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%m %d, %Y"];
+    // As PostgreSQL and Goodreads write them.
+    const ZONED: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f%#z", "%a %b %d %H:%M:%S %z %Y"];
     const DAY_FIRST: [&str; 6] = ["%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%y", "%d-%m-%Y"];
     const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
     if let Ok(whole) = text.parse() {
@@ -43,7 +45,10 @@ pub fn time(text: &str) -> Option<Time> {
     }
     let year_leads = text.bytes().take_while(u8::is_ascii_digit).count() == 4;
     let certain = if year_leads { date(text, &YEAR_FIRST) } else { date(text, &NAMED_MONTH) };
-    let zoned = || text.parse::<DateTime<FixedOffset>>().or_else(|_| DateTime::parse_from_rfc2822(text)).ok();
+    let zoned = || {
+        let standard = text.parse::<DateTime<FixedOffset>>().or_else(|_| DateTime::parse_from_rfc2822(text));
+        standard.ok().or_else(|| ZONED.iter().find_map(|format| DateTime::parse_from_str(text, format).ok()))
+    };
     if let Some(moment) = certain.or_else(|| Some(zoned()?.to_utc())) {
         return Some(Time::exactly(moment.timestamp(), moment.timestamp_subsec_nanos()));
     }

@@ -73,6 +73,31 @@ fn parts_are_one_table_in_a_folder_a_zip_or_partitions() {
 }
 
 #[test]
+fn a_split_is_known_by_the_words_in_its_names() {
+    let rows = ["user,item\n1,a\n2,b\n3,c\n", "user,item\n1,b\n", "user,item\n1,c\n2,c\n"];
+    for names in [
+        ["Beauty.train.csv", "Beauty.vali.csv", "Beauty.test.csv"],
+        ["train-00000-of-00001.csv", "validation-00000-of-00001.csv", "test-00000-of-00001.csv"],
+        ["split=train/part-0.csv", "split=dev/part-0.csv", "split=test/part-0.csv"],
+    ] {
+        let sandbox = Sandbox::new();
+        let data = Dataset::open(sandbox.write("set.zip", zip(&Vec::from_iter(names.into_iter().zip(rows))))).unwrap();
+        let parts = data.preset().unwrap();
+        assert_eq!([parts.train.len(), parts.valid.hidden.len(), parts.test.hidden.len()], [3, 1, 2], "{names:?}");
+    }
+    let sandbox = Sandbox::new();
+    let open = |files: &[(&str, &str)]| Dataset::open(sandbox.write("set.zip", zip(files)));
+    assert_eq!(open(&[("ratings.csv", rows[0]), ("ratings (1).csv", rows[1])]).unwrap().rows().len(), 4);
+    has(
+        &open(&[("ratings.csv", rows[0]), ("extra.csv", rows[1])]).unwrap().summary().join("\n"),
+        &["not read: extra.csv"],
+    );
+    has(&message(open(&[("base.csv", rows[0]), ("test.csv", rows[1])])), &["no parts of one table"]);
+    has(&message(open(&[("part-0.csv", rows[0]), ("_delta_log/0.json", "")])), &["Delta"]);
+    has(&message(open(&[("a.csv", rows[0]), ("b.csv", "user,item\n1.0,x\n2.0,x\n3.0,x\n")])), &["`1.0`"]);
+}
+
+#[test]
 fn known_layouts_keep_their_titles() {
     let sandbox = Sandbox::new();
     sandbox
@@ -96,10 +121,10 @@ fn known_layouts_keep_their_titles() {
 
 #[test]
 fn quotes_that_polars_would_misread_are_kept() {
-    let text = "user, item, rating\n1, \"a, b\" , 1\n1,12\" Single,2\n1,\"Great\" Escape,3\nx^,\"say \"\"hi\"\"\",4";
+    let text = "user, item, rating\n1, \"a, b\" , 1\n1,12\" Single,2\n1,\"Great\" Escape,3\n1,\"5\\\", wide\",1\nx^,\"say \"\"hi\"\"\",4";
     let items: Vec<String> =
         triples(&Sandbox::new().open(text).unwrap()).into_iter().map(|(_, item, _)| item).collect();
-    assert_eq!(items, ["a, b", "12\" Single", "\"Great\" Escape", "say \"hi\""]);
+    assert_eq!(items, ["a, b", "12\" Single", "\"Great\" Escape", "5\", wide", "say \"hi\""]);
 }
 
 #[test]

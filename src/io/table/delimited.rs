@@ -112,9 +112,26 @@ impl Delimited<'_> {
             block.records().try_for_each(|(line, record)| self.check_width(line, record, least))?;
         }
         let has_line_breaks_in_fields = count(b'\n', bytes.trim_ascii_end()) >= last.len();
+        if has_line_breaks_in_fields {
+            block.records().try_for_each(|(line, record)| self.check_holds_no_rows(line, record))?;
+        }
         let listed =
             if has_line_breaks_in_fields { block.records().map(|(line, _)| line).collect() } else { Vec::new() };
         Ok(Batch { columns, places: Places { unit: "line", first: block.first_line, listed } })
+    }
+
+    /// A stray quote at the start of one field and the end of a later one would swallow the rows between.
+    fn check_holds_no_rows(&self, line: usize, record: &[u8]) -> Result<()> {
+        let lines = Vec::from_iter(record.split(|&byte| byte == b'\n'));
+        let is_row = |text: &&[u8]| count(self.dialect.mark as u8, text) + 1 == self.width;
+        let has_number = |text: &&[u8]| text.iter().any(u8::is_ascii_digit);
+        if self.width > 2 && lines.len() > 1 && lines.iter().all(|text| is_row(text) && has_number(text)) {
+            bail!(
+                "line {line} opens a quote that runs over what look like {} rows: close it or remove it",
+                lines.len()
+            );
+        }
+        Ok(())
     }
 
     /// polars pads a short row and cuts a long one without a word.

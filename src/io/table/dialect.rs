@@ -115,7 +115,7 @@ impl Dialect {
         }
     }
 
-    /// Rewrites one record that has spaces around quotes, or stray ones as in `12" Single`. Returns its length.
+    /// Rewrites one record that has spaces around quotes, Spark's `\"`, or stray ones as in `12" Single`. Returns its length.
     fn requote(&self, text: &str, block: &mut String) -> Result<usize> {
         let text = &text[..text.floor_char_boundary(LONGEST_LINE + 4)];
         for field in self.patterns().field.captures_iter(text) {
@@ -124,7 +124,8 @@ impl Dialect {
             let is_unclosed = bare.starts_with('"') && count(b'"', bare.as_bytes()) == 1 && !text[end..].contains('"');
             ensure!(!is_unclosed, "it opens a quote that never closes");
             limits::line(end)?;
-            let content = field.name("quoted").map_or(bare.replace('"', "\"\""), |quoted| quoted.as_str().into());
+            let plain = field.name("spark").map_or(bare.into(), |spark| spark.as_str().replace("\\\"", "\""));
+            let content = field.name("quoted").map_or(plain.replace('"', "\"\""), |quoted| quoted.as_str().into());
             *block += &if content.is_empty() { content } else { format!("\"{content}\"") };
             let is_last = field.name("separator").is_none();
             block.push(if is_last { '\n' } else { self.mark });
@@ -141,10 +142,11 @@ impl Dialect {
             let separator = if self.separator == " " { r"[ \t]+".into() } else { regex::escape(&self.separator) };
             let padding = if self.separator == "\t" { " " } else { r" \t" };
             let inside = r#"(?:[^"]|"")*"#;
+            let escaped = r#"(?:[^"\\\n]|\\.)*"#;
             let field = format!(r#"(?:"{inside}"|[^"\n{separator}]*)"#);
             let record = if self.mark == UNIT { r#"[^"\n]*"#.into() } else { format!("{field}(?:{separator}{field})*\r?") };
             let any_field = format!(
-                r#"[{padding}]*(?:"(?<quoted>{inside})"[{padding}\r]*?|(?<bare>[^\n]*?))(?:\n|\z|(?<separator>{separator}))"#
+                r#"[{padding}]*(?:"(?:(?<quoted>{inside})|(?<spark>{escaped}))"[{padding}\r]*?|(?<bare>[^\n]*?))(?:\n|\z|(?<separator>{separator}))"#
             );
             let compile = |pattern: &str| Regex::new(pattern).expect("the separator is escaped");
             Patterns { sound_records: compile(&format!(r"\A(?:{record}\n)*")), field: compile(&any_field) }

@@ -194,7 +194,12 @@ fn heads_columns(first: &Record, rest: &[Record], options: &ReadOptions) -> bool
         first.cells.iter().any(|cell| PLAINEST.has(cell))
     };
     let is_partly_known = first.numbers() == 0 && has_name;
-    (is_words && (0..first.cells.len()).any(labels_values)) || is_partly_known
+    // pandas and R number the columns that have no name, after an empty cell above their index.
+    let is_numbered = matches!(
+        Vec::from_iter(first.cells.iter().map(String::as_str))[..],
+        ["", "0", "1", ..] | ["", "V1", ..] | ["V1", "V2", ..]
+    );
+    (is_words && (0..first.cells.len()).any(labels_values)) || is_partly_known || is_numbered
 }
 
 /// Whether a matrix's first record names its items: it has words, or stands over the users' column, or counts upward.

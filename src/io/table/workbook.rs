@@ -32,8 +32,16 @@ pub fn open(bytes: &[u8], options: &ReadOptions, suits: fn(&Outline) -> bool) ->
         }
     }
     if tables.len() > 1 {
+        let unnamed_widths = Vec::from_iter(
+            tables.iter().filter(|table| table.outline.names.is_none()).map(|table| table.outline.width),
+        );
         tables.retain(|table| suits(&table.outline));
-        ensure!(tables.len() == 1, "it has the sheets {}: choose one with --sheet", names.join(", "));
+        // A sheet of the same width without a header may be the rest of the table.
+        ensure!(
+            tables.len() == 1 && !unnamed_widths.contains(&tables[0].outline.width),
+            "it has the sheets {}: choose one with --sheet",
+            names.join(", ")
+        );
     }
     let Some(table) = tables.pop() else { bail!(Empty) };
     Ok(table)
@@ -45,7 +53,9 @@ fn to_csv(workbook: &mut Workbook, sheet: &str) -> Result<String> {
         cells.extend((*value != Data::Empty).then(|| (row as usize, column as usize, cell_text(value))));
     };
     // A whole range is dense, so one far-off cell would make it huge.
+    let mut merged = Vec::new();
     if let Sheets::Xlsx(workbook) = workbook {
+        merged = workbook.merge_cells_by_sheet_name(sheet)?;
         let mut reader = workbook.worksheet_cells_reader(sheet)?;
         while let Some(cell) = reader.next_cell()? {
             keep(cell.get_position(), &cell.get_value().clone().into());
@@ -55,6 +65,18 @@ fn to_csv(workbook: &mut Workbook, sheet: &str) -> Result<String> {
         let (top, left) = range.start().unwrap_or_default();
         range.used_cells().for_each(|(row, column, value)| keep((top + row as u32, left + column as u32), value));
     }
+    cells.sort();
+    // pandas merges the cells of an index that repeat down a column.
+    let mut copies = Vec::new();
+    let last_row = cells.last().map_or(0, |(row, ..)| *row);
+    for area in merged.iter().filter(|area| area.start.1 == area.end.1) {
+        let top = (area.start.0 as usize, area.start.1 as usize);
+        if let Ok(at) = cells.binary_search_by_key(&top, |(row, column, _)| (*row, *column)) {
+            copies.extend((top.0 + 1..=last_row.min(area.end.0 as usize)).map(|row| (row, top.1, cells[at].2.clone())));
+            ensure!(copies.len() <= 100 * cells.len(), "its merged cells cover far more than its table");
+        }
+    }
+    cells.extend(copies);
     cells.sort();
     let left = cells.iter().map(|(_, column, _)| *column).min().unwrap_or(0);
     let width = cells.iter().map(|(_, column, _)| column + 1 - left).max().unwrap_or(0);
