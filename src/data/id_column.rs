@@ -37,11 +37,10 @@ impl IdColumn {
     }
 
     fn extend_numbers(&mut self, numbers: &[i64], ids: &mut Ids) {
-        const SMALL: usize = 1 << 24;
-        // Pages of zeros cost nothing until they are written.
-        if self.by_number.is_empty() {
-            self.by_number = vec![0; SMALL];
-        }
+        const SMALL: i64 = 1 << 24;
+        let is_small = |number: &&i64| (0..SMALL).contains(*number);
+        let room = numbers.iter().filter(is_small).max().map_or(0, |&largest| largest as usize + 1);
+        self.by_number.resize(room.max(self.by_number.len()), 0);
         let index = |&number: &i64| match usize::try_from(number).ok().and_then(|at| self.by_number.get_mut(at)) {
             Some(known @ 1..) => *known - 1,
             slot => {

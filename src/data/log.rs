@@ -13,7 +13,7 @@ use crate::io::{
     ratings::{Piece, Roles},
     signal::{Punctuation, Signal, UNRATED, VOID},
     table::{Places, Table},
-    times::Times,
+    times::{self, Times},
 };
 use anyhow::{Context, Result, bail, ensure};
 
@@ -129,6 +129,20 @@ impl Log {
         Ok(())
     }
 
+    /// pandas writes `1.0` in a part that has a gap, and `1` in the others.
+    fn check_ids_are_written_one_way(&self) -> Result<()> {
+        for ids in [&self.users, &self.items.ids] {
+            let floats = Vec::from_iter(ids.names().filter_map(|id| id.strip_suffix(".0")));
+            let twins = Vec::from_iter(
+                floats.iter().filter(|whole| whole.parse::<u64>().is_ok() && ids.index(whole).is_some()),
+            );
+            if twins.len() > 2 && 2 * twins.len() > floats.len() {
+                bail!("{} ids are written both as `{1}` and as `{1}.0`: save them all one way", twins.len(), twins[0]);
+            }
+        }
+        Ok(())
+    }
+
     /// The rows between each two of `bounds`, without those that are no events.
     pub fn finish(&mut self, bounds: &[usize], options: &ReadOptions) -> Result<Vec<Rows>> {
         let file = self.first.as_ref().map(|(file, _)| file.clone()).unwrap_or_default();
@@ -136,6 +150,14 @@ impl Log {
         let times = std::mem::take(&mut self.times);
         let has_times = self.timed_rows == self.len();
         let times = has_times.then(|| times.resolve(options.dates, &mut self.notes)).transpose().context(file)?;
+        let undated = times
+            .iter()
+            .flatten()
+            .zip(&self.values)
+            .filter(|(time, value)| **time == times::UNKNOWN && **value != VOID)
+            .count();
+        self.notes.extend((undated > 0).then(|| format!("{undated} row(s) have no time, and count as the earliest")));
+        self.check_ids_are_written_one_way()?;
         if self.has_ratings() {
             self.set_marks_aside(options)?;
         }
@@ -167,6 +189,13 @@ impl Log {
             self.notes.push(format!("{mark} is read as \"not rated\""));
             tally.remove(mark);
         }
+        let has_blanks =
+            self.len() < self.users.len() * self.items.ids.len() || self.values.iter().any(|value| value.is_nan());
+        ensure!(
+            !is_wide || has_blanks || keeps_all || !tally.starts_at_zero(),
+            "{}: the matrix has no blanks, so 0 may be one: pass --unrated 0, or --unrated none if it is a rating",
+            self.place(self.values.iter().position(|&value| value == 0.0).unwrap_or(0))
+        );
         if is_wide {
             self.values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = VOID);
         }

@@ -7,7 +7,7 @@ const ENOUGH: usize = 10;
 /// More distinct strays than this are the tail of a distribution.
 const MOST_STRAYS: usize = 10;
 /// Tops of scales that people use, so that a rare value just above one is a slip.
-const CUSTOMARY_TOPS: [f32; 3] = [5.0, 10.0, 100.0];
+const CUSTOMARY_TOPS: [f32; 4] = [1.0, 5.0, 10.0, 100.0];
 const BLANK_MARKS: [f32; 7] = [99.0, 999.0, 9999.0, -9.0, -99.0, -999.0, -9999.0];
 
 /// The distinct values in order, with their counts. Values that agree to three digits count as one.
@@ -41,6 +41,10 @@ impl Tally {
 
     pub fn remove(&mut self, value: f32) {
         self.0.retain(|(other, _)| *other != value);
+    }
+
+    pub fn starts_at_zero(&self) -> bool {
+        self.0.first().is_some_and(|(lowest, _)| *lowest == 0.0)
     }
 
     /// The one value below zero, if there is just one.
@@ -81,12 +85,12 @@ impl Tally {
         Some(Oddity { values, count: total(&odd), usual: [low, usual.next_back().unwrap_or(low)] })
     }
 
-    /// A common 0 or -1 below a positive scale, with a gap or a deep dip between it and the usual ratings.
+    /// A common 0 or -1 below a positive scale, with a gap or a steep drop to the next value. Counts would go on falling.
     fn unrated_mark(&self) -> Option<f32> {
         let [(mark, count), (next, next_count), (after, _), ..] = self.0[..] else { return None };
         let is_common = count >= 3 && 20 * count >= total(&self.0);
-        let has_gap = next - mark > 1.5 * (after - next) && 50 * next_count >= count.min(50) && self.0.len() < 200;
-        let has_dip = count > 4 * next_count && self.0[2..].iter().any(|(_, other)| *other > 2 * next_count);
+        let has_gap = next - mark > 1.5 * (after - next) && self.0.len() < 200;
+        let has_dip = count > 4 * next_count && self.0[2..].iter().any(|(_, other)| 4 * other > 3 * next_count);
         ([0.0, -1.0].contains(&mark) && next > 0.0 && is_common && (has_gap || has_dip)).then_some(mark)
     }
 }
@@ -97,10 +101,21 @@ fn are_rare(odd: &[(f32, usize)], usual: &[(f32, usize)]) -> bool {
 
 fn are_above(odd: &[(f32, usize)], usual: &[(f32, usize)]) -> bool {
     let low = usual[0].0;
-    let (top, top_count) = usual[usual.len() - 1];
-    let is_far = odd[0].0 - top >= (top - low).max(top.abs()) && odd[0].0 > CUSTOMARY_TOPS[0] && top != 0.0;
-    let is_past_the_top =
-        CUSTOMARY_TOPS.contains(&top) && top_count >= 20 * total(odd) && 20 * top_count >= total(usual);
+    let top = usual[usual.len() - 1].0;
+    let range = top - low;
+    let gap = odd[0].0 - top;
+    let is_far = gap >= range.max(top.abs()) && odd[0].0 > 5.0 && top != 0.0;
+    // Ratings crowd up to the top of their scale, where a distribution's tail would thin out.
+    let crowd = total(&usual[usual.partition_point(|(value, _)| *value < top - range / 10.0)..]);
+    let is_crowded = crowd >= 20 * total(odd) && 50 * crowd >= total(usual) && range > 0.0;
+    let is_customary =
+        |value: f32| CUSTOMARY_TOPS.iter().any(|customary| (0.98 * customary..=*customary).contains(&value));
+    let is_beyond = if is_customary(top) {
+        !is_customary(odd[0].0) || gap > range / 5.0
+    } else {
+        !is_customary(odd[0].0) && gap > range / 2.0
+    };
+    let is_past_the_top = is_crowded && is_beyond;
     (is_far && are_rare(odd, usual)) || is_past_the_top
 }
 

@@ -101,13 +101,16 @@ impl<'a> Finder<'a> {
         let (name, own_year) = name_and_year(&typed);
         let year = own_year.or(year);
         let mut found = self.named(name);
-        // Goodreads adds the series, as in `Dune (Dune, #1)`.
+        // Goodreads adds the series, as in `Dune (Dune, #1)`. A book of another series is another book.
         if let Some((name, _)) = name.rsplit_once('(').filter(|(_, series)| found.is_empty() && series.contains('#')) {
             found = self.named(name);
+            found.retain(|&item| !self.items.label(item).contains('#'));
         }
         // `Heat 1995` is the film of that year, but `Blade Runner 2049` is no `Blade Runner`.
-        if let Some((name, last)) = name.rsplit_once(' ').filter(|(_, last)| found.is_empty() && last.len() == 4) {
-            found = self.named(name);
+        if let Some((name, last)) =
+            name.rsplit_once([' ', ',', '\t', ';']).filter(|(_, last)| found.is_empty() && last.len() == 4)
+        {
+            found = self.named(name.trim_end_matches(','));
             found.retain(|&item| self.years_off(item, parse_year(last)) == Some(0));
         }
         found.retain(|&item| self.fits_year(item, year));

@@ -101,11 +101,18 @@ fn read_rows(table: &Table, candidates: &[usize]) -> Result<Vec<Row>> {
     let outline = &table.outline;
     let by_position = |column: usize| (outline.names.is_none() && column < outline.width).then_some(column);
     let has_flags = outline.names.is_none() && outline.width == 24;
-    let title = outline.find(&names::TITLE).or(outline.find(&OTHER_TITLE)).or(by_position(1));
-    let genres = outline.find(&names::GENRES).or(outline.find(&OTHER_GENRES)).or(by_position(2).filter(|_| !has_flags));
+    // The Netflix Prize's titles have the year before them.
+    let is_year = |cell: &str| cell.len() == 4 && values::year(cell).is_some();
+    let leading_year = by_position(2).and(Some(1)).filter(|&column| outline.mostly(column, is_year));
+    let title_position = 1 + usize::from(leading_year.is_some());
+    let title = outline.find(&names::TITLE).or(outline.find(&OTHER_TITLE)).or(by_position(title_position));
+    let genres = outline
+        .find(&names::GENRES)
+        .or(outline.find(&OTHER_GENRES))
+        .or(by_position(2).filter(|_| !has_flags && leading_year.is_none()));
     ensure!(title.or(genres).is_some(), "{} needs an item column, and a title or genres column", table.name);
     let is_spaced = genres.is_some_and(|column| outline.name(column).ends_with(":token_seq"));
-    let mut wanted = vec![title, genres, outline.find(&KIND), outline.find(&names::YEAR)];
+    let mut wanted = vec![title, genres, outline.find(&KIND), outline.find(&names::YEAR).or(leading_year)];
     wanted.extend(candidates.iter().copied().chain((6..24).filter(|_| has_flags)).map(Some));
     let mut rows = Vec::new();
     table.rows(&wanted, ShortRows::Pad, |cells| {
@@ -120,7 +127,7 @@ fn read_rows(table: &Table, candidates: &[usize]) -> Result<Vec<Row>> {
             title: html_escape::decode_html_entities(title).into(),
             genres: genres.names().map(str::to_owned).collect(),
             kind: kind.into(),
-            year: year.get(..4).and_then(|year| year.parse().ok()),
+            year: values::year(year),
         };
         rows.push(Row { ids: ids.iter().map(|&id| id.into()).collect(), details });
         Ok(())

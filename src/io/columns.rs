@@ -122,8 +122,27 @@ impl Outline {
             None => self.item_without_id(user)?,
         };
         let item = item.or(by_position(1)).with_context(|| missing("item"))?;
+        if options.item_column.is_none() {
+            self.check_is_item(item)?;
+        }
         ensure!(user != item, "{} cannot be both user and item: set --user-column and --item-column", self.label(user));
         Ok((user, item))
+    }
+
+    fn check_is_item(&self, item: usize) -> Result<()> {
+        let is_date = |cell: &str| cell.len() > 7 && values::number(cell).is_none() && times::time(cell).is_some();
+        ensure!(
+            self.names.is_some() || !self.mostly(item, is_date),
+            "it has no header, and column 2 holds dates, not items: name the columns with --item-column, --rating-column and --time-column"
+        );
+        // In a shop's export, `item_id` often numbers an order's lines.
+        let ranked = self.ranked(&names::ITEM);
+        let product =
+            ranked.iter().find(|&&(_, column)| names::simplify(self.name(column)) == "productid" && column != item);
+        match product.filter(|_| self.find(&names::ORDER).is_some()) {
+            Some(&(_, product)) => self.best_of(&[(0, item), (0, product)], "item").map(drop),
+            None => Ok(()),
+        }
     }
 
     /// A title, or else an artist or a series. An artist's id beside a title may be either.

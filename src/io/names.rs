@@ -41,11 +41,12 @@ pub static TITLE: Names =
 pub static ANY_ID: Names = Names::new(&[".*id|const|isbn.*|asin|sku"]);
 pub static RATING: Names = Names::new(&[
     "(user|my|your|book|movie)?rating",
-    "(my|user|your)score|ratings",
+    "(my|user|your)score|ratings|yourated",
     "score|stars|starrating|overall",
     "rate|grade|bewertung",
     "vote|note|nota",
 ]);
+pub static ORDER: Names = Names::new(&["(order|invoice)(id|no|number)"]);
 pub static COUNT: Names =
     Names::new(&["weight", "(play|listen|click|view|purchase)(s|count)|count|quantity|qty|hours|playtime"]);
 pub static EVENT: Names =
@@ -60,7 +61,13 @@ pub static TIME: Names = Names::new(&[
     ".*(date|time|timestamp)",
 ]);
 pub static GENRES: Names = Names::new(&["genres?", "categor(y|ies)", "tags"]);
-pub static YEAR: Names = Names::new(&["year|(release|publication)year|yearof(release|publication)"]);
+/// Not Goodreads' `Year Published`, which is the edition's.
+pub static YEAR: Names = Names::new(&[
+    "originalpublicationyear",
+    "year|jahr|annee|ano",
+    "(KIND|release|start|publication)year|yearof(release|publication)",
+    "released|releasedate|premiered",
+]);
 /// Columns of numbers that nobody would take for ratings.
 pub static NOT_RATING: Names =
     Names::new(&["|unnamed0|index|indexlevel0|.*(id|no|nr|number|code|year|price|cost|amount|total|revenue)|age|zip"]);
@@ -98,12 +105,14 @@ pub fn count_known(cells: &[String], options: &ReadOptions) -> usize {
     given.count() + roles.iter().filter(|names| words().any(|word| names.has(word))).count()
 }
 
-/// What a column's or a file's name says that its items are: `movie`, `anime`, `book`, `music`, `game`, or nothing.
+/// What a column's or a file's name says that its items are: `movie`, `anime`, `book` and so on, or nothing.
 pub fn subject(name: &str) -> &'static str {
-    const STARTS: [(&str, &[&str]); 5] = [
+    const STARTS: [(&str, &[&str]); 7] = [
+        ("imdb", &["imdb"]),
+        ("tmdb", &["tmdb"]),
         ("movie", &["movie", "film", "uitem"]),
         ("anime", &["anime", "seriesanimedb", "malid"]),
-        ("book", &["book", "isbn"]),
+        ("book", &["book", "isbn", "goodreads"]),
         ("music", &["song", "track", "artist"]),
         ("game", &["game"]),
     ];

@@ -19,10 +19,12 @@ pub const VOID: f32 = f32::NEG_INFINITY;
 
 static LIKED: Names = Names::new(&[
     "(page|product|item)?(view|click|like|love|play|listen|watch|read|buy|purchase|order|save|share|star|visit)(e?d|s)?",
+    "completed?|delivered|shipped|paid|watching",
     "(addto)?(cart|basket|wishlist)|fav(ou?rite)?d?|bookmark(ed)?|transaction|checkout|bought|pv|thumbs?up|upvoted?",
 ]);
-static NOT_LIKED: Names =
-    Names::new(&["dislike.*|unlike.*|hated?|thumbs?down|downvoted?|notinterested|skip(ped)?|removefrom.*"]);
+static NOT_LIKED: Names = Names::new(&[
+    "dislike.*|unlike.*|hated?|thumbs?down|downvoted?|notinterested|skip(ped)?|removefrom.*|dropped|plan(ned|to.*)|cancell?ed|refund(ed)?|return(ed)?",
+]);
 
 /// The column that holds each row's value, and how to read it.
 #[derive(Clone, Copy)]
@@ -65,7 +67,9 @@ impl Signal {
         let names_kinds = |&column: &usize| {
             let is_known = |cell: &str| LIKED.has(cell) || NOT_LIKED.has(cell);
             let is_listed = |cell: &str| options.events.iter().any(|(kind, _)| kind.eq_ignore_ascii_case(cell));
-            outline.mostly(column, |cell| is_known(cell) || is_listed(cell))
+            let is_status = names::simplify(outline.name(column)).ends_with("status")
+                && outline.cells(column).any(|cell| NOT_LIKED.has(cell));
+            is_status || outline.mostly(column, |cell| is_known(cell) || is_listed(cell))
         };
         let mut events = outline.choose(&options.event_column, &names::EVENT, "event")?;
         if options.event_column.is_none() {
@@ -77,7 +81,17 @@ impl Signal {
         let mut unexplained = spare()
             .filter(|&column| is_open && ![events, counts].contains(&Some(column)) && !outline.holds_times(column));
         if outline.names.is_none() {
-            if let Some(column) = unexplained.find(|&column| outline.cells(column).next().is_some()) {
+            let filled = Vec::from_iter(unexplained.filter(|&column| outline.cells(column).next().is_some()));
+            if let Some(&column) = filled.first() {
+                let numeric = filled.iter().filter(|&&column| holds_values(column)).count();
+                let may_end_in_time = outline.width == 4 && column == 2;
+                ensure!(
+                    (holds_values(column) || outline.sample.len() < 3)
+                        && events.is_none()
+                        && (numeric == 1 || may_end_in_time),
+                    "it has no header, and more columns than user, item, rating and time: name them with --item-column, \
+                     --rating-column (or none), --weight-column and --time-column"
+                );
                 return Ok(Self::Ratings(column));
             }
         } else if let Some(column) =

@@ -12,6 +12,11 @@ pub fn number(text: &str) -> Option<f32> {
     parsed.ok().filter(|value: &f32| value.is_finite())
 }
 
+/// The first four digits in a row, as in `1995`, `(1995)` or `1995-12-15`.
+pub fn year(cell: &str) -> Option<i32> {
+    cell.split(|letter: char| !letter.is_ascii_digit()).find(|digits| digits.len() == 4)?.parse().ok()
+}
+
 /// A like as 1, and a dislike as 0.
 pub fn verdict(text: &str) -> Option<f32> {
     let words = ["false", "true", "no", "yes", "dislike", "like", "down", "up"];

@@ -12,6 +12,7 @@ use crate::{
         protocol::hide_within_users,
         repeats::positions_in,
         rows::Rows,
+        rows::counts,
         training::Task,
     },
     eval::{evaluate, metrics::Metrics},
@@ -133,12 +134,15 @@ impl Recommender {
     ) -> (HeldOut, LeftOut, String) {
         let [own_evidence, own_seen] = self.own_rows();
         let mut method = "each user's earlier parts are shown and masked".to_owned();
+        let mut lone_users = 0;
         if !is_split {
             let has_history = |user: u32| (user as usize) < self.users.len();
             let all = parts.test.hidden.clone();
             let users = all.users();
             let known = all.filter(|row| has_history(users[row]));
             let others = hide_within_users(&all.filter(|row| !has_history(users[row])), seed);
+            let active = |rows: &Rows| counts(rows.users(), 0).iter().filter(|&&rows| rows > 0).count();
+            lone_users = others.shown.as_ref().map_or(0, active) - active(&others.hidden);
             method = format!(
                 "{} click(s) of known users are to be found from their histories in the run, and {} of new users from \
                  the other four fifths of theirs",
@@ -154,6 +158,6 @@ impl Recommender {
         let evidence = Vec::from_iter([&own_evidence].into_iter().chain(&given));
         let seen = [&own_seen, &parts.valid.seen, &parts.test.seen];
         let (lists, left_out) = Lists::new(&parts.test, &evidence, &seen, shape, &self.support);
-        (HeldOut::Lists(lists), left_out, method)
+        (HeldOut::Lists(lists), LeftOut { users: left_out.users + lone_users, ..left_out }, method)
     }
 }

@@ -59,7 +59,7 @@ impl Recommender {
     /// Whether a list is of other things than this run, such as books beside films.
     pub(super) fn is_of_other_things(&self, history: &History) -> bool {
         match (history.origin.subject, self.items.subject().unwrap_or("")) {
-            ("", _) | (_, "") | ("screen", "movie" | "anime") => false,
+            ("", _) | (_, "") | ("screen", "movie" | "anime" | "imdb" | "tmdb") | ("movie", "imdb" | "tmdb") => false,
             (theirs, ours) => theirs != ours,
         }
     }
@@ -72,7 +72,7 @@ impl Recommender {
         let candidates = |entry: &Entry| {
             let by_id = self.items.ids.index(&entry.id).filter(|&item| finder.fits_year(item, entry.year));
             let agrees = self.agrees(entry, finder);
-            if is_of_other_things {
+            if is_of_other_things || (entry.is_no_film && self.items.subject() == Some("movie")) {
                 return Vec::from_iter(by_id.filter(|_| agrees == Some(true)));
             }
             if entry.is_typed && (by_id.is_none() || (numbers_are_titles && entry.id.parse::<u64>().is_ok())) {
@@ -83,6 +83,8 @@ impl Recommender {
                 (Some(item), _, Trust::Full) | (Some(item), Some(true), _) | (Some(item), None, Trust::Usual) => {
                     vec![item]
                 }
+                // An id that this catalogue lacks is a title that it lacks, such as a remake.
+                (None, _, Trust::Full) if !entry.id.is_empty() => Vec::new(),
                 _ if entry.title.is_empty() => Vec::new(),
                 _ => finder.by_title(&entry.title, entry.year),
             }
@@ -108,7 +110,13 @@ impl Recommender {
             let is_site = history.origin.site_scale.is_some() && self.items.subject().is_some_and(str::is_empty);
             let is_unproven =
                 is_site && agreed == 0 && history.entries.iter().all(|entry| entry.id.parse::<u64>().is_ok());
-            return if disagreed > agreed || is_unproven { Trust::Foreign } else { Trust::Usual };
+            let is_numbered_elsewhere =
+                history.origin.numbered_by.is_some_and(|site| self.items.subject() != Some(site));
+            return if disagreed > agreed || is_unproven || (is_numbered_elsewhere && agreed == 0) {
+                Trust::Foreign
+            } else {
+                Trust::Usual
+            };
         }
         let is_proven = agreed >= 3 && agreed >= 4 * disagreed;
         let is_renumbered = disagreed >= 10 && disagreed > 2 * agreed;

@@ -55,7 +55,7 @@ impl Recommender {
         Ok(all)
     }
 
-    /// Each person's entries by item. Of two for one item, the later stands.
+    /// Each person's entries by item. Of two for one item the later stands, unless it is an unrated rewatch.
     fn match_all<'a>(
         &self,
         histories: &'a [History],
@@ -69,7 +69,10 @@ impl Recommender {
             let candidates = history.entries.iter().zip(self.candidates(history, finder));
             for (entry, items) in candidates.filter(|(entry, _)| entry.status.is_seen()) {
                 match items[..] {
-                    [item] => drop(entries.insert(item, entry)),
+                    [item] => {
+                        let standing: &mut &Entry = entries.entry(item).or_insert(entry);
+                        *standing = if entry.rating.is_some() || standing.rating.is_none() { entry } else { standing };
+                    }
                     _ => missed.push((entry, items)),
                 }
             }
@@ -113,7 +116,13 @@ impl Recommender {
         let site = history.origin.site_scale;
         let ours = &self.header.scale;
         let remedy = || {
-            let example = site.unwrap_or(if highest <= 5.0 { [0.5, 5.0] } else { [1.0, 10.0] });
+            let example = site.unwrap_or(if highest <= 1.0 {
+                [0.0, 1.0]
+            } else if highest <= 5.0 {
+                [0.5, 5.0]
+            } else {
+                [1.0, 10.0]
+            });
             format!("say which scale the list is on, as in --list-scale {}-{}", example[0], example[1])
         };
         if let Some([low, high]) = history.scale {
@@ -139,11 +148,12 @@ impl Recommender {
         }
         let is_ours = match site {
             Some([_, top]) => (0.75..1.3).contains(&(ours.high / top)),
-            None => !history.origin.is_file || !ours.dwarfs(highest),
+            None => !history.origin.is_file || !(ours.dwarfs(highest) || (span == [0.0, 1.0] && ours.high > 2.0)),
         };
         ensure!(
             is_ours && ours.admits(span),
-            "the list's ratings run from {lowest} to {highest}, but this model's run from {} to {}: {}",
+            "the list's ratings run from {lowest} to {highest}{}, but this model's run from {} to {}: {}",
+            site.map(|[_, top]| format!(" out of its site's {top}")).unwrap_or_default(),
             ours.low,
             ours.high,
             remedy()

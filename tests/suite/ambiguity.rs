@@ -44,6 +44,12 @@ fn the_most_telling_name_wins_and_equals_are_refused() {
         ("user,song_id,track_id\nann,a,b\n", "--item-column 3"),
         ("user,item,rating,user_rating\nann,a,4.2,5\n", "--rating-column 4"),
         ("customer_id,member_id,item\n1,2,a\n", "--user-column 2"),
+        ("order_id,customer_id,item_id,product_id\n1,ann,1,a\n", "--item-column 4"),
+        ("1,2015-03-29T11:04:51Z,2145,0\n", "--item-column"),
+        ("1 109 7 2 2 1400891417\n", "--rating-column"),
+        (",0,1,2\n0,1,109,4\n", "--user-column"),
+        ("user,item,status\n1,a,Completed\n1,b,Plan to Watch\n", "--events"),
+        ("user\titem\trating\treview\n1\ta\t5\t\"Great\n1\tb\t4\ta 15\"\n", "line 2 opens a quote"),
         ("a,b;c,d;e\nf,g;h,i;j\n", "--separator"),
     ] {
         has(&message(sandbox.open(text)), &[option]);
@@ -150,6 +156,24 @@ fn a_few_stray_ratings_never_set_the_scale() {
     {
         has(&message(sandbox.open(ratings(usual, 200, &[]))), &[&format!("--unrated {}", usual[0])]);
     }
+}
+
+#[test]
+fn a_typing_slip_is_seen_on_any_scale() {
+    let steps = |low: i32, high: i32, step: f32| Vec::from_iter((low..=high).map(|count| count as f32 * step));
+    for (usual, slip) in
+        [(steps(0, 1, 1.0), 2.0), (steps(1, 8, 0.125), 4.0), (steps(-10, 10, 1.0), 25.0), (steps(1, 100, 1.0), 150.0)]
+    {
+        has(&message(Sandbox::new().open(ratings(&usual, 2000, &[slip]))), &[&format!("--unrated {slip}")]);
+    }
+}
+
+#[test]
+fn zeros_that_fill_a_wide_table_are_asked_about() {
+    let sandbox = Sandbox::new();
+    sandbox.write("wide.csv", "user,Heat,Up,Jaws,Big\nann,5,0,0,3\nbob,0,4,0,0\ncat,1,0,2,0\n");
+    sandbox.fails("inspect wide.csv --layout wide", &["--unrated 0"]);
+    assert_eq!(sandbox.json("inspect wide.csv --layout wide --unrated 0")["ratings"], 5);
 }
 
 #[test]

@@ -167,3 +167,29 @@ fn a_title_that_is_or_ends_in_a_number_is_a_title() {
         "Toy Story"
     );
 }
+
+#[test]
+fn a_year_a_kind_or_another_sites_number_contradicts_however_it_is_written() {
+    let sandbox = run("movieId", 5, TITLES);
+    for (list, expected) in [
+        ("title,release_date\nRed Harbour,2019-01-14\nPaper Moth,2010-03-01\n", "unknown 4"),
+        (
+            r#"[{"type": "movie", "movie": {"title": "Red Harbour", "year": 2019}}, {"type": "show"}]"#,
+            "unknown unknown",
+        ),
+        ("Red Harbour, 2019\nNight Ferry, 1951\n", "unknown 3"),
+        ("Paper Moth,2010,4\nRed Harbour,2019,5\n", "4 unknown"),
+        ("Title,Title Type\nPaper Moth,TV Episode\nSalt Road,Movie\n", "unknown 5"),
+        ("Title,Authors\nPaper Moth,Someone\n", "unknown"),
+        ("tmdbId,rating\n4,5\n", "unknown"),
+        ("title,category\nPaper Moth,wishlist\n", "planned"),
+    ] {
+        assert_eq!(matched(&sandbox, "list", list), expected, "{list}");
+    }
+    assert!(has_likes(&sandbox, "Name,Rating\nPaper Moth,5\nPaper Moth,\n", ""));
+    assert!(!has_likes(&sandbox, "title,status\nPaper Moth,disliked\n", ""));
+    assert_eq!(
+        matched(&run("anime_id", 10, TITLES), "list", &myanimelist(&[(99, "Paper Moth", "Completed")])),
+        "unknown"
+    );
+}

@@ -37,6 +37,8 @@ pub struct Entry {
     /// Whether `id` is all that was given, and may just as well be a title.
     pub is_typed: bool,
     pub year: Option<i32>,
+    /// Whether the list calls it a series, an episode or a game, which no film is.
+    pub is_no_film: bool,
     pub rating: Option<f32>,
     pub status: Status,
 }
@@ -58,6 +60,8 @@ pub struct Origin {
     /// As [`names::subject`], or `screen` for films and series.
     pub subject: &'static str,
     pub is_myanimelist: bool,
+    /// The site whose numbers its ids are, if its column names one.
+    pub numbered_by: Option<&'static str>,
     /// The scale of the site that exported it.
     pub site_scale: Option<[f32; 2]>,
     /// A file may be on any scale, but a caller's own ratings are on the model's.

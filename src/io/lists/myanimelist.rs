@@ -20,7 +20,15 @@ pub fn read(text: &str) -> Result<History> {
             ..Entry::default()
         })
     };
+    let is_manga = document.root_element().children().any(|node| node.has_tag_name("manga"));
+    anyhow::ensure!(!is_manga, "it is a list of manga, and only one of anime can be read");
     let listed = document.root_element().children().filter(|node| node.has_tag_name("anime"));
-    let origin = Origin { subject: "anime", is_myanimelist: true, site_scale: Some([1.0, 10.0]), is_file: true };
+    let origin = Origin {
+        subject: "anime",
+        is_myanimelist: true,
+        numbered_by: None,
+        site_scale: Some([1.0, 10.0]),
+        is_file: true,
+    };
     Ok(History::of(listed.map(entry).collect::<Result<_>>()?, origin))
 }

@@ -12,7 +12,7 @@ pub static COLUMN: Names = Names::new(&[
 static WORDS: Names = Names::new(&[
     ".*(plan|wish|want|later|backlog|queue|interested|pending|upcoming).*|(watch|reading)list|ptw|ptr|tbr|no|false",
     "(to|will|not(yet)?|un)(be)?(read|watch|see|play|listen|start).*",
-    "drop.*|abandon.*|dnf|didnotfinish|gaveup|wontwatch",
+    "drop.*|dislike.*|hate.*|abandon.*|dnf|didnotfinish|gaveup|wontwatch",
     "|.*(complet|finish|read|watch|current|hold|paus|stall|seen|play|done|repeat|progress|like|fav|own).*|yes|true",
 ]);
 
@@ -26,6 +26,10 @@ pub enum Status {
     /// A word that we do not know, which may mean planned.
     Unclear,
 }
+
+/// Words that mean planned in a column of any name.
+pub static PLAINLY_PLANNED: Names =
+    Names::new(&["wishlist|watchlist|backlog|(plan|want)?to(watch|read|see|play)|planned"]);
 
 impl Status {
     pub fn of(word: &str) -> Self {

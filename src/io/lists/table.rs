@@ -12,10 +12,14 @@ use crate::io::{
 use anyhow::{Context, Result, ensure};
 use polars::prelude::PlIndexMap;
 
+static KIND: Names = Names::new(&["(title|media)?type"]);
+static NO_FILM: Names = Names::new(&["(tv|podcast)?(series|show|episode|season)|(video)?game"]);
+static AUTHOR: Names = Names::new(&["authors?|isbn.*"]);
+static POSITION: Names = Names::new(&["position"]);
 static ID: Names = Names::new(&["id|const|imdbid|tmdbid"]);
 /// Where 0 means unrated.
 static OWN_RATING: Names = Names::new(&["myscore|myrating"]);
-/// Letterboxd's and IMDb's watchlists differ from their other exports only in name.
+/// Letterboxd's watchlist differs from its other exports only in name. IMDb's has a column of positions.
 static WATCHLIST: Names = Names::new(&[".*(watchlist|wishlist).*"]);
 
 pub fn names_items(outline: &Outline) -> bool {
@@ -29,7 +33,10 @@ pub fn unnamed_item(outline: &Outline, lookup: &dyn Lookup) -> Option<usize> {
             |row: &&Vec<String>| row.len() > 2 && lookup.knows(&row[item]) && values::number(&row[item + 1]).is_some();
         2 * outline.sample.iter().filter(is_row).count() > outline.sample.len() && outline.holds_times(2) == (item == 0)
     };
-    [1, 0].into_iter().find(fits).filter(|_| outline.names.is_none())
+    // In `Heat,1995,4` the first column is no user.
+    let leads_with_titles = outline.mostly(0, |cell| !lookup.has_id(cell) && lookup.knows(cell));
+    let has_years = outline.mostly(1, |cell| cell.parse().is_ok_and(|year: u16| (1870..2100).contains(&year)));
+    [1, 0].into_iter().find(fits).filter(|_| !(leads_with_titles && has_years)).filter(|_| outline.names.is_none())
 }
 
 struct Roles {
@@ -57,8 +64,12 @@ impl Roles {
             format!("there is no item or title column among {}: name it with --item-column", outline.listing())
         })?;
         let year = outline.find(&names::YEAR);
-        let status = outline.find(&status::COLUMN);
+        let has_plans = |&column: &usize| {
+            Some(column) != title && outline.cells(column).any(|cell| status::PLAINLY_PLANNED.has(cell))
+        };
+        let status = outline.find(&status::COLUMN).or_else(|| (0..outline.width).find(has_plans));
         let mut taken = vec![user, id, title, year, status];
+        taken.extend(outline.ranked(&names::ANY_ID).into_iter().map(|(_, column)| Some(column)));
         // The other numbers of a site's export describe the title, not the person.
         taken.extend((0..outline.width).map(Some).filter(|_| site(outline).is_some()));
         Ok(Self { user, id, title, year, status, signal: Signal::find(outline, options, &taken)? })
@@ -92,26 +103,40 @@ fn site(outline: &Outline) -> Option<Origin> {
         () if has("seriesanimedbid") => ("anime", [1.0, 10.0]),
         () => return None,
     };
-    Some(Origin { subject, is_myanimelist: subject == "anime", site_scale: Some(scale), is_file: true })
+    Some(Origin {
+        subject,
+        is_myanimelist: subject == "anime",
+        site_scale: Some(scale),
+        is_file: true,
+        numbered_by: None,
+    })
 }
 
 pub fn read(table: &Table, options: &ReadOptions, lookup: &dyn Lookup) -> Result<Vec<History>> {
     let outline = &table.outline;
     let roles = Roles::find(outline, options, lookup).with_context(|| table.name.clone())?;
-    let subject = roles.id.map_or("", |column| names::subject(outline.name(column)));
-    let origin = site(outline).unwrap_or(Origin { subject, is_file: true, ..Origin::default() });
+    let named = roles.id.map_or("", |column| names::subject(outline.name(column)));
+    let numbered_by = ["imdb", "tmdb"].into_iter().find(|site| *site == named && options.item_column.is_none());
+    let subject = match named {
+        "imdb" | "tmdb" => "screen",
+        "" if outline.find(&AUTHOR).is_some() => "book",
+        named => named,
+    };
+    let origin = site(outline).unwrap_or(Origin { subject, numbered_by, is_file: true, ..Origin::default() });
     let file = table.name.rsplit(['/', '\\']).next().unwrap_or_default();
-    let is_watchlist = origin.site_scale.is_some() && WATCHLIST.has(file);
+    let is_watchlist = origin.site_scale.is_some() && (WATCHLIST.has(file) || outline.find(&POSITION).is_some());
     let has_own_rating = roles.signal.column().is_some_and(|column| OWN_RATING.has(outline.name(column)));
     let is_unrated =
         |rating: f32| rating.is_nan() || (rating == -1.0 && subject == "anime") || (rating == 0.0 && has_own_rating);
 
     let mut people = PlIndexMap::<String, Vec<Entry>>::default();
-    let wanted = [roles.user, roles.id, roles.title, roles.year, roles.status, roles.signal.column()];
+    let wanted =
+        [roles.user, roles.id, roles.title, roles.year, roles.status, outline.find(&KIND), roles.signal.column()];
     table.rows(&wanted, ShortRows::Pad, |cells| {
-        let [user, id, title, year, status, value] = cells.try_into()?;
+        let [user, id, title, year, status, kind, value] = cells.try_into()?;
         ensure!(roles.user.is_none() || !user.is_empty(), "the user is empty");
-        ensure!(!id.is_empty() || !title.is_empty(), "the item is empty");
+        let is_no_film = NO_FILM.has(kind);
+        ensure!(!id.is_empty() || !title.is_empty() || is_no_film, "the item is empty");
         let value = roles.signal.value(value, outline, options)?;
         let rating = matches!(roles.signal, Signal::Ratings(_)).then_some(value).filter(|&rating| !is_unrated(rating));
         let status = match Status::of(status) {
@@ -124,8 +149,8 @@ pub fn read(table: &Table, options: &ReadOptions, lookup: &dyn Lookup) -> Result
         let is_typed = roles.title.is_none()
             && (id.parse::<u64>().is_err()
                 || roles.id.is_some_and(|at| !outline.mostly(at, |id| id.parse::<u64>().is_ok())));
-        let year = year.get(..4).and_then(|year| year.parse().ok());
-        let entry = Entry { id: plain_id(id).into(), title: title.into(), is_typed, year, rating, status };
+        let year = values::year(year);
+        let entry = Entry { id: plain_id(id).into(), title: title.into(), is_typed, year, is_no_film, rating, status };
         people.entry(if user.is_empty() { ANONYMOUS } else { user }.into()).or_default().push(entry);
         Ok(())
     })?;

@@ -45,11 +45,17 @@ fn entry(line: &str, options: &ReadOptions, lookup: &dyn Lookup) -> Result<Entry
         let is_number = values::number(score).is_some();
         let is_code =
             lookup.has_id(&item) && !item.contains(' ') && item.contains(|letter: char| letter.is_ascii_digit());
+        if separator.starts_with([',', ';', '\t'])
+            && score.parse().is_ok_and(|year: u16| (1870..2100).contains(&year))
+            && !is_code
+        {
+            return Ok(Entry { year: values::year(score), ..Entry::typed(&item, None) });
+        }
         let is_rating = match separator {
             // `Toy Story 2` is a title, whether or not the catalogue has it.
             " " => is_number && (is_code || item.ends_with(')')) && !lookup.knows(&whole),
             _ if is_number => lookup.knows(&item) || !lookup.knows(&whole),
-            _ => is_code && !lookup.knows(&whole),
+            _ => (is_code || (values::verdict(score).is_some() && lookup.knows(&item))) && !lookup.knows(&whole),
         };
         if is_rating {
             let is_wanted = options.rating_column.as_deref() != Some("none");
