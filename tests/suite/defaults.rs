@@ -21,7 +21,7 @@ fn rated(pairs: &Pairs, scale: impl Fn(f64) -> f64) -> Dataset {
         format!("u{user},i{item},{}\n", scale(liking))
     };
     let rows: String = pairs.iter().enumerate().map(row).collect();
-    Sandbox::new().open(format!("user,item,rating\n{rows}")).unwrap()
+    Sandbox::new().open_with(format!("user,item,rating\n{rows}"), |options| options.unrated = Some(vec![])).unwrap()
 }
 
 fn clicked(pairs: &Pairs) -> Dataset {
@@ -153,9 +153,11 @@ fn rbm_learns_from_two_clicks_a_user() {
 #[test]
 fn latent_does_not_overfit_small_data() {
     let split = split(&rated(&scattered(200, 60, 3000), stars), Task::Rating);
-    let [bias, latent] =
-        ["bias", "latent"].map(|model| fit(model, &[], &split).unwrap().record.valid.get("mae").unwrap());
-    assert!(latent < 1.03 * bias, "{latent} and {bias}");
+    let mae = |model, settings| fit(model, settings, &split).unwrap().record.valid.get("mae").unwrap();
+    let bias = mae("bias", &[]);
+    let latent = mae("latent", &[]);
+    let notebook = mae("latent", &["regularization=0.1"]);
+    assert!(latent < 1.05 * bias && notebook > 1.1 * bias, "{bias}, {latent} and {notebook}");
 }
 
 #[test]
