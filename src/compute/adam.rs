@@ -1,9 +1,6 @@
 //! Adam (Kingma and Ba 2015): one fused pass on the CPU, libtorch's own elsewhere.
 
-use super::{
-    simd::vectorised,
-    tensor::{self, floats, floats_mut},
-};
+use super::{raw, simd::vectorised, tensor};
 use anyhow::Result;
 use rayon::prelude::*;
 use tch::{COptimizer, Tensor};
@@ -141,15 +138,20 @@ impl Adam {
             Backend::Fused(moments) => {
                 let [height, width] = tensor::shape(&self.parameter);
                 let gradient = gradient.contiguous();
+                assert!(raw::are_apart(&gradient, &self.parameter), "a step would overwrite its gradient");
+                // SAFETY: the step touches these two alone, and they lie apart.
+                let given = unsafe { raw::floats(&gradient) };
+                // SAFETY: as above.
+                let values = unsafe { raw::floats_mut(&mut self.parameter) };
                 let zeros = vec![0.0; width];
                 let mut slopes = vec![zeros.as_slice(); height];
-                for (at, slope) in floats(&gradient).chunks(width).enumerate() {
+                for (at, slope) in given.chunks(width).enumerate() {
                     slopes[rows.map_or(at, |rows| rows[at] as usize)] = slope;
                 }
                 if height * width > 1 << 19 {
                     super::threads::rest_libtorch();
                 }
-                moments.step_chunks(floats_mut(&mut self.parameter), width, rate, self.decay, |row| slopes[row]);
+                moments.step_chunks(values, width, rate, self.decay, |row| slopes[row]);
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 use super::{
     product::multiply,
     random::{Random, gaussian},
+    raw,
     simd::{Lane, WIDTH, add_rows, vectorised},
     sparse::Sparse,
     tensor,
@@ -45,7 +46,9 @@ impl Table {
         let matrix = matrix.detach().to(Device::Cpu).contiguous();
         let [rows, columns] = tensor::shape(&matrix);
         let mut table = Self::zeros(rows, columns);
-        for (row, values) in tensor::floats(&matrix).chunks(columns.max(1)).enumerate() {
+        // SAFETY: only the new table is written while this is read.
+        let floats = unsafe { raw::floats(&matrix) };
+        for (row, values) in floats.chunks(columns.max(1)).enumerate() {
             table.values_mut(row).copy_from_slice(values);
         }
         table

@@ -1,7 +1,7 @@
 //! Bridges between libtorch tensors and Rust slices.
 
-use super::{product::multiply, sparse::Sparse};
-use faer::{MatMut, MatRef};
+use super::{product::multiply, raw, sparse::Sparse};
+use faer::MatMut;
 use tch::{Device, Kind, Tensor};
 
 pub fn shape(matrix: &Tensor) -> [usize; 2] {
@@ -61,55 +61,36 @@ pub fn to_vec(tensor: &Tensor) -> Vec<f32> {
     values
 }
 
-fn start(tensor: &Tensor) -> *mut f32 {
-    assert!(tensor.device() == Device::Cpu && tensor.kind() == Kind::Float, "expected floats on the CPU");
-    if tensor.numel() == 0 { std::ptr::dangling_mut() } else { tensor.data_ptr().cast() }
-}
-
-/// The memory of a contiguous CPU tensor.
-pub fn floats(tensor: &Tensor) -> &[f32] {
-    assert!(tensor.is_contiguous());
-    // SAFETY: the checks above make this the tensor's own storage, which the borrow keeps alive.
-    unsafe { std::slice::from_raw_parts(start(tensor), tensor.numel()) }
-}
-
-/// The caller must not touch another view of the same storage while it holds the slice.
-pub fn floats_mut(tensor: &mut Tensor) -> &mut [f32] {
-    assert!(tensor.is_contiguous());
-    // SAFETY: as in `floats`.
-    unsafe { std::slice::from_raw_parts_mut(start(tensor), tensor.numel()) }
-}
-
-fn view(tensor: &Tensor) -> MatRef<'_, f32> {
-    let [rows, columns] = shape(tensor);
-    let strides = tensor.stride();
-    // SAFETY: the shape and strides are the tensor's own.
-    unsafe { MatRef::from_raw_parts(start(tensor), rows, columns, strides[0] as isize, strides[1] as isize) }
-}
-
-/// `left × right` outside autograd, in a buffer that the caller keeps between steps.
-/// On the CPU it uses faer, because libtorch's BLAS takes a slow path on AMD processors.
-pub fn product(buffer: &mut Tensor, left: &Tensor, right: &Tensor) -> Tensor {
-    let [rows, _] = shape(left);
-    let [_, columns] = shape(right);
-    let mut out = reserve(buffer, [rows, columns], left.device());
-    if left.device().is_cuda() {
-        return left.detach().mm_out(&out, &right.detach());
-    }
-    if rows * columns * shape(left)[1] > 1 << 25 {
-        super::threads::rest_libtorch();
-    }
-    multiply(MatMut::from_row_major_slice_mut(floats_mut(&mut out), rows, columns), view(left), view(right));
+/// `left × right` outside autograd. A [`Scratch`](super::scratch::Scratch) keeps the result's memory between steps.
+pub fn product(left: &Tensor, right: &Tensor) -> Tensor {
+    let mut out = Tensor::empty([left.size()[0], right.size()[1]], (Kind::Float, left.device()));
+    write_product(&mut out, left, right);
     out
 }
 
-/// A matrix at the front of `buffer`, which grows when it must.
-pub fn reserve(buffer: &mut Tensor, [rows, columns]: [usize; 2], device: Device) -> Tensor {
-    let count = (rows * columns) as i64;
-    if !buffer.defined() || (buffer.numel() as i64) < count {
-        *buffer = Tensor::empty([count + count / 8], (Kind::Float, device));
+/// Writes the rows of `left × right` to the host's memory.
+pub fn product_into(left: &Tensor, right: &Tensor, out: &mut [f32]) {
+    if left.device().is_cuda() {
+        return copy_into(&product(left, right), out);
     }
-    buffer.narrow(0, 0, count).view([rows as i64, columns as i64])
+    let [rows, depth] = shape(left);
+    let [_, columns] = shape(right);
+    if rows * depth * columns > 1 << 25 {
+        super::threads::rest_libtorch();
+    }
+    // SAFETY: the views end with this call, which writes to `out` alone.
+    let [left, right] = [left, right].map(|operand| unsafe { raw::view(operand) });
+    // libtorch's BLAS takes a slow path on AMD processors, so this is faer's.
+    multiply(MatMut::from_row_major_slice_mut(out, rows, columns), left, right);
+}
+
+pub(super) fn write_product(out: &mut Tensor, left: &Tensor, right: &Tensor) {
+    if left.device().is_cuda() {
+        return drop(left.detach().mm_out(out, &right.detach()));
+    }
+    assert!(raw::are_apart(out, left) && raw::are_apart(out, right), "a product would overwrite its operand");
+    // SAFETY: only the operands are read meanwhile, and they lie elsewhere.
+    product_into(left, right, unsafe { raw::floats_mut(out) });
 }
 
 /// A sparse matrix on a device.

@@ -20,20 +20,22 @@ impl Population {
         let mut shape = rows.size();
         let count = std::mem::replace(&mut shape[0], 1) as usize;
         let width = shape.iter().product::<i64>() as usize;
-        let each_row = || tensor::floats(&rows).chunks(width.max(1));
+        // A block at a time is copied, since all the users' rows may be large.
+        let blocks = rows.split(1024, 0);
+        let each_row = |visit: &mut dyn FnMut(&[f32])| {
+            blocks.iter().for_each(|block| tensor::to_vec(block).chunks(width.max(1)).for_each(&mut *visit));
+        };
 
         let mut means = vec![0.0; width];
-        for row in each_row() {
-            means.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
-        }
+        each_row(&mut |row| means.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value)));
         means.iter_mut().for_each(|sum| *sum /= count as f64);
 
         let mut variances = vec![0.0; width];
-        for row in each_row() {
+        each_row(&mut |row| {
             for ((sum, mean), &value) in variances.iter_mut().zip(&means).zip(row) {
                 *sum += (f64::from(value) - mean).powi(2);
             }
-        }
+        });
         variances.iter_mut().for_each(|sum| *sum /= count as f64);
 
         let as_row = |values: &[f64]| Tensor::from_slice(values).to_kind(rows.kind()).reshape(&shape);

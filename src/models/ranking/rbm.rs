@@ -4,6 +4,7 @@
 use crate::{
     compute::{
         adam::Adam,
+        scratch::Scratch,
         tensor::{Bags, product},
     },
     models::parts::{network, prelude::*, projection::clicks_of},
@@ -85,7 +86,7 @@ impl Recipe for Rbm {
             adams,
             random,
             deadline: trainer.deadline,
-            buffers: Default::default(),
+            scratch: Default::default(),
         };
         let schedule = Schedule::new(self.epochs, self.patience, NDCG).ceiling(network::loss_ceiling(data));
         trainer.run(&mut contrast, schedule, |weights| self.build(weights, device))
@@ -103,8 +104,10 @@ impl Machine {
         (sums + &self.0["hidden_bias"]).sigmoid()
     }
 
-    fn click_logits(&self, buffer: &mut Tensor, hidden: &Tensor) -> Tensor {
-        product(buffer, hidden, &self.0["weights"].tr()).g_add_(&self.0["item_bias"])
+    fn click_logits<'a>(&self, scratch: &'a mut Scratch, hidden: &Tensor) -> &'a mut Tensor {
+        let logits = scratch.product(hidden, &self.0["weights"].tr());
+        *logits += &self.0["item_bias"];
+        logits
     }
 }
 
@@ -116,7 +119,7 @@ impl Model for Machine {
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
         let weights = &self.0["weights"];
         let hidden = self.hidden_chances(Bags::new(&clicks_of(queries, self.items()), weights.device()).times(weights));
-        tensor::copy_into(&self.click_logits(&mut Tensor::new(), &hidden), scores);
+        tensor::copy_into(self.click_logits(&mut Scratch::default(), &hidden), scores);
         Ok(())
     }
 
@@ -132,13 +135,13 @@ struct Contrast<'a> {
     adams: [Adam; 3],
     random: random::Random,
     deadline: Deadline<'a>,
-    buffers: [Tensor; 2],
+    scratch: [Scratch; 2],
 }
 
 impl Learner for Contrast<'_> {
     /// The loss is the cross-entropy of reconstructing a click.
     fn epoch(&mut self, epoch: usize) -> Result<f64> {
-        let Self { settings, data, machine, adams, random, deadline, buffers: [logits, gradient] } = self;
+        let Self { settings, data, machine, adams, random, deadline, scratch: [logits, gradient] } = self;
         let weights = &machine.0["weights"];
         let device = machine.0["weights"].device();
         let rate = network::annealed(settings.learning_rate, epoch, settings.epochs);
@@ -157,15 +160,15 @@ impl Learner for Contrast<'_> {
             let uniform: Vec<f32> = (0..hidden.numel()).map(|_| random.random()).collect();
             let sampled =
                 hidden.gt_tensor(&tensor::matrix(&uniform, tensor::shape(&hidden)).to(device)).to_kind(Kind::Float);
-            let mut reconstruction = machine.click_logits(logits, &sampled);
+            let reconstruction = machine.click_logits(logits, &sampled);
             loss -= tensor::total(&reconstruction.view(-1).index_select(0, &cells).log_sigmoid());
             let reconstruction = reconstruction.sigmoid_();
-            let hidden_again = machine.hidden_chances(product(&mut Tensor::new(), &reconstruction, weights));
+            let hidden_again = machine.hidden_chances(product(&reconstruction, weights));
 
             let (items, by_item) = network::compact(&clicks);
             let observed = Bags::new(&by_item, device).times(&-&hidden);
             adams[0].step(
-                &product(gradient, &reconstruction.tr(), &hidden_again).index_add_(
+                &gradient.product(&reconstruction.tr(), &hidden_again).index_add_(
                     0,
                     &tensor::indices(&items, device),
                     &observed,

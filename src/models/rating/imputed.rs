@@ -137,7 +137,7 @@ fn sum(tensor: Tensor) -> Tensor {
 }
 
 fn times(left: &Tensor, right: &Tensor) -> Tensor {
-    tensor::product(&mut Tensor::new(), left, right)
+    tensor::product(left, right)
 }
 
 impl<'a> Descent<'a> {

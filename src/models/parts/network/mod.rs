@@ -15,10 +15,10 @@ use super::{prelude::*, projection::clicks_of};
 use crate::compute::{
     adam::Adam,
     random::Random,
+    scratch::Scratch,
     tensor::{Bags, product, total},
 };
 pub use batch::{Batch, Target, compact};
-use std::cell::RefCell;
 
 /// The settings of every network.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -123,8 +123,7 @@ pub struct Network<'a> {
     body: Vec<Adam>,
     random: Random,
     deadline: Deadline<'a>,
-    /// Large temporaries, kept so that no step asks the system for memory.
-    buffers: [Tensor; 4],
+    scratch: [Scratch; 4],
 }
 
 impl<'a> Network<'a> {
@@ -163,7 +162,7 @@ impl<'a> Network<'a> {
             body: adams,
             random,
             deadline: trainer.deadline,
-            buffers: Default::default(),
+            scratch: Default::default(),
         })
     }
 
@@ -211,19 +210,19 @@ impl<'a> Network<'a> {
     ) -> Result<(Tensor, Option<Tensor>)> {
         let device = hidden.device();
         let [users, width] = tensor::shape(hidden);
-        let [rows, logits, chances, gradient] = &mut self.buffers;
+        let [rows, logits, chances, gradient] = &mut self.scratch;
         let candidates = batch.candidates.len();
         let rows = self.weights["output"].detach().index_select_out(
-            &tensor::reserve(rows, [candidates, width + 1], device),
+            rows.matrix([candidates, width + 1], device),
             0,
             &tensor::indices(&batch.candidates, device),
         );
         let mut bias = rows.select(1, width as i64);
         bias -= Tensor::from_slice(&batch.chances).to(device).log();
         let hidden = layers::with_ones(&hidden.detach());
-        let logits = product(logits, &hidden, &rows.tr());
+        let logits = logits.product(&hidden, &rows.tr());
         drop(logits.view(-1).index_fill_(0, &Tensor::from_slice(&batch.masked_cells).to(device), -1e9));
-        let chances = logits.internal_softmax_out(&tensor::reserve(chances, [users, candidates], device), 1, false);
+        let chances = logits.internal_softmax_out(chances.matrix([users, candidates], device), 1, false);
 
         // The gradient at the logits is each user's total weight times (chances - weights / that total).
         let cells = Tensor::from_slice(&batch.target_cells).to(device);
@@ -237,10 +236,10 @@ impl<'a> Network<'a> {
             .flat_map(|(user, total)| batch.targets.values(user).iter().map(move |weight| -weight / total));
         drop(chances.view(-1).index_add_(0, &cells, &Tensor::from_slice(&shares.collect::<Vec<_>>()).to(device)));
         let counts = tensor::column(&counts, device);
-        let hidden_gradient = (update != Update::Decoder)
-            .then(|| product(&mut Tensor::new(), &chances, &rows.narrow(1, 0, width as i64)) * &counts);
+        let hidden_gradient =
+            (update != Update::Decoder).then(|| product(&chances, &rows.narrow(1, 0, width as i64)) * &counts);
         if update != Update::Encoder {
-            self.output.step(&product(gradient, &chances.tr(), &(hidden * counts)), Some(&batch.candidates), rate)?;
+            self.output.step(gradient.product(&chances.tr(), &(hidden * counts)), Some(&batch.candidates), rate)?;
         }
         Ok((loss, hidden_gradient))
     }
@@ -268,17 +267,12 @@ impl<Body: Fn(Step, usize) -> (Tensor, Option<Tensor>)> Learner for Passes<'_, B
 pub struct Scorer {
     weights: Weights,
     body: fn(&Weights, &Tensor) -> Tensor,
-    buffer: RefCell<Tensor>,
 }
 
 impl Scorer {
     pub fn load(weights: &Weights, device: Device, body: fn(&Weights, &Tensor) -> Tensor) -> Result<Box<dyn Model>> {
         weights.get("input").and(weights.get("output"))?;
-        Ok(Box::new(Self {
-            weights: weights.map(|weight| weight.detach().to(device)),
-            body,
-            buffer: RefCell::default(),
-        }))
+        Ok(Box::new(Self { weights: weights.map(|weight| weight.detach().to(device)), body }))
     }
 }
 
@@ -292,7 +286,7 @@ impl Model for Scorer {
         let output = &self.weights["output"];
         let sums = Bags::new(&batch::normalised(&clicks_of(queries, self.items())), input.device()).times(input);
         let hidden = layers::with_ones(&(self.body)(&self.weights, &sums));
-        tensor::copy_into(&product(&mut self.buffer.borrow_mut(), &hidden, &output.tr()), scores);
+        tensor::product_into(&hidden, &output.tr(), scores);
         Ok(())
     }
 
