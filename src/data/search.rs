@@ -1,11 +1,10 @@
 //! Finding an item by its id, or by a title as a person would type it.
 
 use super::catalogue::Catalogue;
-use crate::io::lists::Lookup;
+use crate::{compute::cached::Cached, io::lists::Lookup};
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 use rayon::prelude::*;
-use std::sync::OnceLock;
 
 /// Articles that MovieLens moves to the end, as in `American President, The`.
 const ARTICLES: [&str; 14] = ["the", "a", "an", "la", "le", "les", "l'", "el", "los", "il", "der", "die", "das", "un"];
@@ -51,21 +50,25 @@ fn prefer(items: &mut Vec<u32>, test: impl Fn(&u32) -> bool) {
     }
 }
 
-/// Looks items up. The index of titles is built on first need.
+/// One catalogue's items under each form of their titles. It is built on first need.
+#[derive(Default)]
+pub struct TitleIndex(Cached<HashMap<String, Vec<u32>>>);
+
+/// Looks items up.
 pub struct Finder<'a> {
     items: &'a Catalogue,
     /// How many ratings each item has; better-known titles are suggested first.
     support: &'a [u32],
-    index: OnceLock<HashMap<String, Vec<u32>>>,
+    index: &'a TitleIndex,
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(items: &'a Catalogue, support: &'a [u32]) -> Self {
-        Self { items, support, index: OnceLock::new() }
+    pub fn new(items: &'a Catalogue, support: &'a [u32], index: &'a TitleIndex) -> Self {
+        Self { items, support, index }
     }
 
     fn index(&self) -> &HashMap<String, Vec<u32>> {
-        self.index.get_or_init(|| {
+        self.index.0.get_or_make(|| {
             let keyed: Vec<_> =
                 (0..self.items.ids.len() as u32).into_par_iter().map(|item| keys(self.items.label(item))).collect();
             let mut index: HashMap<String, Vec<u32>> = HashMap::default();

@@ -26,7 +26,7 @@ use crate::{
         ids::Ids,
         rows::{Rows, counts},
         scale::Scale,
-        search::Finder,
+        search::{Finder, TitleIndex},
         split::Split,
         training::Task,
     },
@@ -49,6 +49,7 @@ pub struct Recommender {
     /// Empty in a model that was shared without its histories.
     users: Ids,
     items: Catalogue,
+    titles: TitleIndex,
     /// The training rows of each item that has any.
     support: Vec<u32>,
     histories: Option<Histories>,
@@ -109,6 +110,7 @@ impl Recommender {
             model,
             users: split.users(),
             items: split.items(),
+            titles: TitleIndex::default(),
             support,
             histories,
             sources: data.sources.clone(),
@@ -145,7 +147,7 @@ impl Recommender {
     }
 
     fn finder(&self) -> Finder<'_> {
-        Finder::new(&self.items, &self.support)
+        Finder::new(&self.items, &self.support, &self.titles)
     }
 
     /// Without this check, a model that lacks its users would answer for each of them as for a stranger.

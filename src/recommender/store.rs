@@ -6,7 +6,7 @@ use super::{
     migration,
 };
 use crate::{
-    data::{catalogue::Catalogue, ids::Ids},
+    data::{catalogue::Catalogue, ids::Ids, search::TitleIndex},
     model::weights::{Weights, is_private},
     recipe::{Registry, Spec},
 };
@@ -123,6 +123,7 @@ impl Registry {
             model,
             users,
             items,
+            titles: TitleIndex::default(),
             support,
             histories,
             sources: vec![std::path::absolute(file)?],
