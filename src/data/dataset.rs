@@ -1,6 +1,7 @@
 //! Everything that was read from one source.
 
 use super::{catalogue::Catalogue, goal::Goal, ids::Ids, parts::Parts, repeats::merged, rows::Rows, scale::Scale};
+use crate::compute::cached::Cached;
 use anyhow::{Result, ensure};
 use std::{
     path::PathBuf,
@@ -25,7 +26,7 @@ pub struct Dataset {
     /// The files and folders that it was read from, which no output may replace.
     pub(crate) sources: Vec<PathBuf>,
     /// The scale and the active counts, once they are asked for.
-    pub(crate) facts: OnceLock<(Scale, [usize; 2])>,
+    pub(crate) facts: Cached<(Scale, [usize; 2])>,
     /// Shared with the copies that splits hold.
     pub(super) fingerprint: Arc<OnceLock<String>>,
 }
@@ -121,7 +122,7 @@ impl Dataset {
             is_used.iter().filter(|&&is_used| is_used).count()
         };
         let sides = [(self.rows.users(), self.users.len()), (self.rows.items(), self.items.ids.len())];
-        self.facts.get_or_init(|| rayon::join(|| Scale::of(self.rows.ratings()), || sides.map(distinct)))
+        self.facts.get_or_make(|| rayon::join(|| Scale::of(self.rows.ratings()), || sides.map(distinct)))
     }
 
     /// What was understood, skipped and merged, a line each.
