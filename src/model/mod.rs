@@ -51,8 +51,8 @@ impl Products<'_> {
     }
 }
 
-/// A fitted model.
-pub trait Model: Send {
+/// A fitted model. Threads share it, so one made of tensors keeps them in [`weights::SharedWeights`].
+pub trait Model: Send + Sync {
     /// How many items it scores: those of the training set, or the whole catalogue.
     fn items(&self) -> usize;
 

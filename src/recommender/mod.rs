@@ -31,20 +31,24 @@ use crate::{
         training::Task,
     },
     eval::rank::Lister,
-    model::{Model, settings::Settings, weights::Weights},
+    model::{
+        Model,
+        settings::Settings,
+        weights::{SharedWeights, Weights},
+    },
     recipe::Spec,
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-/// A fitted model that speaks the caller's ids.
+/// A fitted model that speaks the caller's ids. Threads may share it.
 pub struct Recommender {
     /// The format version that it was made in.
     format: u64,
     header: Header,
     pub(crate) spec: Spec,
-    pub(crate) weights: Weights,
+    pub(crate) weights: SharedWeights,
     pub(crate) model: Box<dyn Model>,
     /// Empty in a model that was shared without its histories.
     users: Ids,
@@ -106,7 +110,7 @@ impl Recommender {
             format,
             header,
             spec,
-            weights,
+            weights: SharedWeights::new(weights),
             model,
             users: split.users(),
             items: split.items(),

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     data::{catalogue::Catalogue, ids::Ids, search::TitleIndex},
-    model::weights::{Weights, is_private},
+    model::weights::{SharedWeights, Weights, is_private},
     recipe::{Registry, Spec},
 };
 use anyhow::{Context, Result, ensure};
@@ -47,14 +47,15 @@ impl Recommender {
             .with("item_ids", to_json(&self.items.ids.names().collect::<Vec<_>>())?)
             .with("item_details", to_json(&self.items.details)?)
             .with("item_support", crate::compute::tensor::integers(&self.support));
-        let shared = self.weights.with_populations()?.select(|name| !is_private(name)).with_part(DATA, &items);
+        let weights = self.weights.get();
+        let shared = weights.with_populations()?.select(|name| !is_private(name)).with_part(DATA, &items);
         let model_checksum = container::write(&folder.join(MODEL_FILE), &self.header, &shared)?;
         if let Some(Histories { evidence, also_seen }) = &self.histories {
             let people = Weights::default()
                 .with("user_ids", to_json(&self.users.names().collect::<Vec<_>>())?)
                 .with_sparse("evidence", evidence)
                 .with_sparse("also_seen", also_seen);
-            let private = self.weights.select(is_private).with_part(DATA, &people);
+            let private = weights.select(is_private).with_part(DATA, &people);
             container::write(&folder.join(HISTORIES_FILE), &HistoriesHeader { model_checksum }, &private)?;
         }
         Ok(())
@@ -119,7 +120,7 @@ impl Registry {
             spec,
             format,
             header,
-            weights,
+            weights: SharedWeights::new(weights),
             model,
             users,
             items,

@@ -19,3 +19,4 @@ mod sharing;
 mod stored;
 mod studies;
 mod support;
+mod threads;

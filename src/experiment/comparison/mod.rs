@@ -221,7 +221,7 @@ impl<'a> Comparison<'a> {
             cut_short: false,
             reused_seconds: record.fit_seconds,
         };
-        memo.insert(spec.memo_key(), (recommender.weights.clone(), log));
+        memo.insert(spec.memo_key(), (recommender.weights.get(), log));
         Ok(Run { record, recommender, curves, cases, extras: Vec::new() })
     }
 

@@ -1,6 +1,9 @@
 //! A model's learned state: named tensors, which is also how it is saved.
 
 mod population;
+mod shared;
+
+pub use shared::SharedWeights;
 
 use crate::compute::{sparse::Sparse, table::Table, tensor};
 use anyhow::{Context, Result};

@@ -8,7 +8,7 @@
 //! all pairs then costs nothing, and that diagonal preconditions a few conjugate-gradient steps per vector.
 
 use crate::{
-    compute::{product::multiply, simd::*},
+    compute::{cached::Cached, product::multiply, simd::*},
     models::parts::{
         self,
         prelude::*,
@@ -16,7 +16,6 @@ use crate::{
     },
 };
 use anyhow::anyhow;
-use std::cell::OnceCell;
 
 const FOLD_IN_STEPS: usize = 6;
 
@@ -75,7 +74,7 @@ impl Recipe for Ials {
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        Projection::load(weights, Newcomers { settings: *self, turned: OnceCell::new() })
+        Projection::load(weights, Newcomers { settings: *self, turned: Cached::default() })
     }
 }
 
@@ -242,18 +241,17 @@ impl Learner for Alternation<'_> {
 struct Newcomers {
     settings: Ials,
     /// The items on their own axes.
-    turned: OnceCell<(Axes, Table)>,
+    turned: Cached<(Axes, Table)>,
 }
 
 impl FoldIn for Newcomers {
     fn fold_in(&self, items: &Table, clicks: &Sparse) -> Result<Table> {
-        if self.turned.get().is_none() {
+        let (axes, fixed) = self.turned.get_or_try(|| {
             let axes = Axes::of(items)?;
             let mut turned = items.clone();
             turn(&mut turned, axes.vectors.as_ref());
-            self.turned.get_or_init(|| (axes, turned));
-        }
-        let (axes, fixed) = self.turned.get().expect("it was just set");
+            Ok((axes, turned))
+        })?;
         let mut vectors = Table::zeros(clicks.rows(), items.columns());
         Problems { settings: &self.settings, fixed, eigenvalues: axes.values.lanes(), steps: FOLD_IN_STEPS }
             .improve_all(&mut vectors, clicks);

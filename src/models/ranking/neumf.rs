@@ -25,6 +25,8 @@ const DENSE: [usize; 2] = [32, 16];
 const FOLD_IN_STEPS: usize = 20;
 const FOLD_IN_CLICKS: usize = 32;
 const FOLD_IN_RATE: f64 = 0.05;
+/// Names the vector from which a new person's starts.
+const AVERAGE_USER: &str = "average_user";
 
 /// User and item vectors through a product and dense layers (NeuMF).
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -99,10 +101,11 @@ impl Recipe for NeuMf {
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        let network = Neural { settings: *self, weights: weights.map(|weight| weight.to(device)) };
+        let [items, _] = tensor::shape(weights.get("item_vectors")?);
         let users = Table::from_tensor(&weights.users("user_vectors")?);
-        let average_user = weights.population("user_vectors")?.mean.to(device);
-        Ok(Box::new(Fitted { network, users, average_user }))
+        let weights = weights.clone().with(AVERAGE_USER, weights.population("user_vectors")?.mean);
+        let weights = SharedWeights::new(weights.map(|weight| weight.to(device)));
+        Ok(Box::new(Fitted { settings: *self, weights, users, items }))
     }
 }
 
@@ -193,32 +196,32 @@ impl Learner for Descent<'_> {
 }
 
 struct Fitted {
-    network: Neural,
+    settings: NeuMf,
+    weights: SharedWeights,
     users: Table,
-    /// Where a new person's vector starts.
-    average_user: Tensor,
+    items: usize,
 }
 
 impl Fitted {
     /// Each person's draws come from a generator of their own, so a batch gives what single queries do.
-    fn fold_in(&self, clicks: &Sparse) -> Result<Table> {
+    fn fold_in(&self, network: &Neural, clicks: &Sparse) -> Result<Table> {
         const PEOPLE: usize = 128;
         let sorted = clicks.transpose().transpose();
         let mut found = Vec::new();
         for first in (0..sorted.rows()).step_by(PEOPLE) {
             let people = first..sorted.rows().min(first + PEOPLE);
             let mut randoms = vec![random::stream(0, 0); people.len()];
-            let vectors = self.average_user.repeat([people.len() as i64, 1]).set_requires_grad(true);
+            let vectors = network.weights[AVERAGE_USER].repeat([people.len() as i64, 1]).set_requires_grad(true);
             let mut adam = Adam::new(&vectors, 0.0)?;
             for step in 1..=FOLD_IN_STEPS {
                 let mut drawn = Vec::new();
                 for (own, random) in people.clone().map(|person| sorted.indices(person)).zip(&mut randoms) {
                     for _ in 0..FOLD_IN_CLICKS {
                         let click = own.get(random.random_range(0..own.len().max(1))).unwrap_or(&0);
-                        self.network.draw(*click, own, self.items(), random, &mut drawn);
+                        network.draw(*click, own, self.items(), random, &mut drawn);
                     }
                 }
-                self.network.loss(&vectors, &drawn).f_backward()?;
+                network.loss(&vectors, &drawn).f_backward()?;
                 adam.step_from_autograd(network::annealed(FOLD_IN_RATE, step, FOLD_IN_STEPS))?;
             }
             found.push(vectors);
@@ -229,23 +232,24 @@ impl Fitted {
 
 impl Model for Fitted {
     fn items(&self) -> usize {
-        tensor::shape(&self.network.weights["item_vectors"])[0]
+        self.items
     }
 
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        let items = self.network.weights["item_vectors"].unsqueeze(0);
-        let vectors = vectors_of(queries, &self.users, self.items(), |clicks| self.fold_in(clicks))?
+        let network = Neural { settings: self.settings, weights: self.weights.get() };
+        let items = network.weights["item_vectors"].unsqueeze(0);
+        let vectors = vectors_of(queries, &self.users, self.items(), |clicks| self.fold_in(&network, clicks))?
             .to_tensor()
             .to(items.device());
         let people = (if items.device().is_cuda() { 1 << 22 } else { 1 << 15 } / self.items()).max(1);
         for (vectors, scores) in vectors.split(people as i64, 0).iter().zip(scores.chunks_mut(people * self.items())) {
-            tensor::copy_into(&self.network.logits(vectors, &items), scores);
+            tensor::copy_into(&network.logits(vectors, &items), scores);
         }
         Ok(())
     }
 
     fn item_vectors(&self) -> Option<Table> {
-        Some(Table::from_tensor(&self.network.weights["item_vectors"].slice(1, 0, -1, 1)))
+        Some(Table::from_tensor(&self.weights.get()["item_vectors"].slice(1, 0, -1, 1)))
     }
 
     fn user_vectors(&self) -> Option<Table> {

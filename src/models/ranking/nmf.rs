@@ -2,14 +2,13 @@
 //! by coordinate descent with several sweeps for each sparse product (Gillis and Glineur 2012).
 
 use crate::{
-    compute::simd::*,
+    compute::{cached::Cached, simd::*},
     models::parts::{
         self,
         prelude::*,
         projection::{FoldIn, Projection, weights_of},
     },
 };
-use std::cell::OnceCell;
 
 const SWEEPS: usize = 3;
 const FOLD_IN_SWEEPS: usize = 30;
@@ -67,7 +66,7 @@ impl Recipe for Nmf {
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        Projection::load(weights, Newcomers { ridge: self.regularization as f32, gram: OnceCell::new() })
+        Projection::load(weights, Newcomers { ridge: self.regularization as f32, gram: Cached::default() })
     }
 }
 
@@ -134,13 +133,13 @@ impl Learner for Descent<'_> {
 
 struct Newcomers {
     ridge: f32,
-    gram: OnceCell<Table>,
+    gram: Cached<Table>,
 }
 
 impl FoldIn for Newcomers {
     fn fold_in(&self, items: &Table, clicks: &Sparse) -> Result<Table> {
         let mut vectors = Table::zeros(clicks.rows(), items.columns());
-        descend(&mut vectors, items, self.gram.get_or_init(|| ridged_gram(items, self.ridge)), clicks, FOLD_IN_SWEEPS);
+        descend(&mut vectors, items, self.gram.get_or_make(|| ridged_gram(items, self.ridge)), clicks, FOLD_IN_SWEEPS);
         Ok(vectors)
     }
 }

@@ -93,7 +93,8 @@ impl Recipe for Rbm {
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        Ok(Box::new(Machine(weights.map(|weight| weight.to(device)))))
+        let [items, _] = tensor::shape(weights.get("weights")?);
+        Ok(Box::new(Fitted { weights: SharedWeights::new(weights.map(|weight| weight.to(device))), items }))
     }
 }
 
@@ -111,20 +112,27 @@ impl Machine {
     }
 }
 
-impl Model for Machine {
+struct Fitted {
+    weights: SharedWeights,
+    items: usize,
+}
+
+impl Model for Fitted {
     fn items(&self) -> usize {
-        tensor::shape(&self.0["weights"])[0]
+        self.items
     }
 
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        let weights = &self.0["weights"];
-        let hidden = self.hidden_chances(Bags::new(&clicks_of(queries, self.items()), weights.device()).times(weights));
-        tensor::copy_into(self.click_logits(&mut Scratch::default(), &hidden), scores);
+        let machine = Machine(self.weights.get());
+        let weights = &machine.0["weights"];
+        let clicks = Bags::new(&clicks_of(queries, self.items), weights.device());
+        let hidden = machine.hidden_chances(clicks.times(weights));
+        tensor::copy_into(machine.click_logits(&mut Scratch::default(), &hidden), scores);
         Ok(())
     }
 
     fn item_vectors(&self) -> Option<Table> {
-        Some(Table::from_tensor(&self.0["weights"]))
+        Some(Table::from_tensor(&self.weights.get()["weights"]))
     }
 }
 

@@ -138,8 +138,8 @@ impl Recipe for Stack {
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
         Ok(Box::new(Reranker {
             proposer: self.proposer(weights)?,
-            scaling: weights.part("scaling"),
-            network: weights.part("network"),
+            scaling: SharedWeights::new(weights.part("scaling")),
+            network: SharedWeights::new(weights.part("network")),
         }))
     }
 }
@@ -268,8 +268,8 @@ impl Learner for Descent<'_> {
 
 struct Reranker {
     proposer: Proposer,
-    scaling: Weights,
-    network: Weights,
+    scaling: SharedWeights,
+    network: SharedWeights,
 }
 
 impl Model for Reranker {
@@ -283,7 +283,8 @@ impl Model for Reranker {
         let shape = [queries.len() as i64, self.proposer.candidates as i64];
         let items = tensor::indices(&proposal.items, Device::Cpu).view(shape);
         let features = Tensor::from_slice(&proposal.features).view([shape[0], shape[1], -1]);
-        let chances = tensor::to_vec(&rescore(&self.network, &self.scaling, &items, &features).softmax(1, Kind::Float));
+        let logits = rescore(&self.network.get(), &self.scaling.get(), &items, &features);
+        let chances = tensor::to_vec(&logits.softmax(1, Kind::Float));
         let lists = proposal.items.chunks(self.proposer.candidates).zip(chances.chunks(self.proposer.candidates));
         for (scores, (list, chances)) in scores.chunks_mut(self.items()).zip(lists) {
             let bar = scores[list[list.len() - 1] as usize];

@@ -265,32 +265,35 @@ impl<Body: Fn(Step, usize) -> (Tensor, Option<Tensor>)> Learner for Passes<'_, B
 
 /// A fitted network. `body` maps the input layer's sums to the last hidden layer.
 pub struct Scorer {
-    weights: Weights,
+    weights: SharedWeights,
+    items: usize,
     body: fn(&Weights, &Tensor) -> Tensor,
 }
 
 impl Scorer {
     pub fn load(weights: &Weights, device: Device, body: fn(&Weights, &Tensor) -> Tensor) -> Result<Box<dyn Model>> {
-        weights.get("input").and(weights.get("output"))?;
-        Ok(Box::new(Self { weights: weights.map(|weight| weight.detach().to(device)), body }))
+        weights.get("input")?;
+        let [items, _] = tensor::shape(weights.get("output")?);
+        let weights = SharedWeights::new(weights.map(|weight| weight.detach().to(device)));
+        Ok(Box::new(Self { weights, items, body }))
     }
 }
 
 impl Model for Scorer {
     fn items(&self) -> usize {
-        tensor::shape(&self.weights["output"])[0]
+        self.items
     }
 
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        let input = &self.weights["input"];
-        let output = &self.weights["output"];
-        let sums = Bags::new(&batch::normalised(&clicks_of(queries, self.items())), input.device()).times(input);
-        let hidden = layers::with_ones(&(self.body)(&self.weights, &sums));
-        tensor::product_into(&hidden, &output.tr(), scores);
+        let weights = self.weights.get();
+        let input = &weights["input"];
+        let sums = Bags::new(&batch::normalised(&clicks_of(queries, self.items)), input.device()).times(input);
+        let hidden = layers::with_ones(&(self.body)(&weights, &sums));
+        tensor::product_into(&hidden, &weights["output"].tr(), scores);
         Ok(())
     }
 
     fn item_vectors(&self) -> Option<Table> {
-        Some(Table::from_tensor(&self.weights["output"].slice(1, 0, -1, 1)))
+        Some(Table::from_tensor(&self.weights.get()["output"].slice(1, 0, -1, 1)))
     }
 }
