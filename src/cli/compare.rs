@@ -61,6 +61,7 @@ impl Compare {
         let entrants = Vec::from_iter(kinds.map(|kind| Entrant::new(kind.name, kind.plan())));
         let mut comparison = Comparison::open(lab, &data, shared, &self.output.path("compare"), self.output.force)?;
         comparison.picture("histograms", &histograms::of(&data))?;
+        self.overrides.prepare_allocator();
         comparison.run(&entrants, &{ first_fold })?;
         for &protocol in &protocols[1..] {
             comparison.run(&entrants, &Split::new(&data, goal, &data.divide(goal, protocol, lab.seed)?)?)?;

@@ -1,5 +1,6 @@
 //! The command line: one thin file for each command.
 
+mod allocator;
 mod compare;
 mod console;
 pub mod ctrl_c;

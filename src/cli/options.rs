@@ -1,6 +1,9 @@
 //! Options that several commands share.
 
-use super::console::{Console, tell};
+use super::{
+    allocator,
+    console::{Console, tell},
+};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use std::{
@@ -99,6 +102,13 @@ pub struct Overrides {
 impl Overrides {
     pub fn settings(&self) -> Result<Settings> {
         tchrec::parse_settings(&self.pairs)
+    }
+
+    /// Suits the allocator to a fit under autograd, if one is asked for.
+    pub fn prepare_allocator(&self) {
+        if self.pairs.iter().any(|pair| pair.ends_with("engine=graph")) {
+            allocator::reuse_freed_blocks();
+        }
     }
 }
 

@@ -1,4 +1,5 @@
 use super::{
+    allocator,
     compare::conclude,
     console::Console,
     options::{Common, Output, Overrides},
@@ -63,6 +64,9 @@ impl Reproduce {
         )?;
         let data = self.reading.open(&source, self.items.as_deref())?;
         let mut study = Comparison::open(lab, &data, shared, &self.output.path(name), self.output.force)?;
+        if matches!(self.study, Study::Anime) {
+            allocator::reuse_freed_blocks();
+        }
         notebook(&data, &mut study)?;
         conclude(study, &format!("The {name} study on {}", data.name()), common)
     }

@@ -52,6 +52,7 @@ impl Tune {
         let data = fitting.source.open()?;
         let task = kind.map(|kind| kind.task).or(self.task).unwrap_or_else(|| fitting.division.natural_task(&data));
         let split = fitting.division.split(&data, task, lab.seed)?;
+        fitting.overrides.prepare_allocator();
         let tuning = match kind {
             Some(kind) => lab.tune(&kind.plan().set(fixed), &split, self.budget)?,
             None => lab.tune_auto(&fixed, &split, self.budget)?,

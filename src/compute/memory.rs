@@ -54,14 +54,3 @@ pub fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     }
     values
 }
-
-/// Makes glibc keep freed blocks. Otherwise each large temporary tensor of a full-batch step is
-/// mapped and zeroed afresh by the kernel, which costs more than the arithmetic on it.
-pub fn reuse_freed_blocks() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: these calls only set allocator parameters.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_MAX, 0);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
-    }
-}

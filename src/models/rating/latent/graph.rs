@@ -31,7 +31,6 @@ impl<'a> Graph<'a> {
         let factors = tensor::shape(&start["item_factors"])[1];
         if !device.is_cuda() {
             memory::require(data.rows.len() as f64 * (12 + 6 * factors) as f64, "engine=graph", "use engine=fused")?;
-            memory::reuse_freed_blocks();
         }
         let variables = start.snapshot().trainable(device);
         let adam = libtorch_adam(variables.iter().map(|(_, variable)| variable), problem.learning_rate, 0.0)?;
