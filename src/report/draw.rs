@@ -12,7 +12,8 @@ use plotters::{
 use std::{io::Cursor, ops::Range, sync::LazyLock};
 
 const ZOOM: i32 = 3;
-const FONT: &str = "sans-serif";
+/// plotters has one table of fonts for the process, so a common name would replace the host's own font.
+const FONT: &str = "tchrec";
 const INK: RGBColor = RGBColor(45, 45, 50);
 const PANEL: RGBColor = RGBColor(234, 234, 240);
 const PALETTE: [RGBColor; 10] = [
