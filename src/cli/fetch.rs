@@ -1,7 +1,6 @@
 use super::{
     console::{bar, tell},
-    ctrl_c,
-    tune::duration,
+    ctrl_c, duration,
 };
 use anyhow::Result;
 use std::{io::Write, time::Duration};
@@ -21,7 +20,7 @@ pub struct Fetch {
     #[arg(long, value_name = "ADDRESS")]
     url: Option<String>,
     /// How long the server may stay silent
-    #[arg(long, default_value = "30s", value_name = "TIME", value_parser = duration)]
+    #[arg(long, default_value = "30s", value_name = "TIME", value_parser = duration::parse)]
     timeout: Duration,
     /// Download it again
     #[arg(long)]

@@ -5,6 +5,7 @@ mod compare;
 mod console;
 pub mod ctrl_c;
 mod doctor;
+mod duration;
 mod evaluate;
 mod export;
 mod fetch;

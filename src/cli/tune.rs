@@ -1,5 +1,6 @@
 use super::{
     console::{Console, tell},
+    duration,
     options::{Common, arguments, command_line},
     train::{Fitting, grid},
 };
@@ -17,23 +18,13 @@ pub struct Tune {
     /// One of `tchrec models`, or `auto` to choose the model too
     model: String,
     /// Time for the search, as in 45s, 10m or 2h; reading the data, and testing and refitting the winner, are extra
-    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration)]
+    #[arg(long, default_value = "60s", value_name = "TIME", value_parser = duration::parse)]
     budget: Duration,
     /// For `auto` [default: rating if the data has ratings]
     #[arg(long)]
     task: Option<Task>,
     #[command(flatten)]
     fitting: Fitting,
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let units = [("ms", 1e-3), ("s", 1.0), ("min", 60.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
-    let seconds =
-        units.iter().find_map(|(unit, seconds)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * seconds));
-    seconds
-        .filter(|seconds| (1e-3..=3e6).contains(seconds))
-        .map(Duration::from_secs_f64)
-        .ok_or("give a time such as 45s, 10m or 2h, of at most a month".into())
 }
 
 impl Tune {
