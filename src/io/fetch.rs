@@ -103,10 +103,6 @@ pub fn cache_folder() -> Result<PathBuf> {
         .context("there is no cache folder: set TCHREC_CACHE")
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// How to reach a server.
 struct Client {
     proxy: Option<Proxy>,
@@ -249,7 +245,7 @@ impl PublicSet {
             progress(done, total);
         }
         file.as_file().sync_all()?;
-        let found = hex(&digest.finalize());
+        let found = hex::encode(digest.finalize());
         ensure!(
             self.md5.is_none_or(|md5| md5 == found),
             "the MD5 checksum is {found}, not {}",
