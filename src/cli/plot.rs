@@ -1,7 +1,8 @@
 use super::{console::tell, options::Output};
 use anyhow::{Result, ensure};
+use indexmap::IndexSet;
 use std::{ffi::OsStr, path::PathBuf};
-use tchrec::{Ids, Record, report::curves};
+use tchrec::{Record, report::curves};
 
 /// Redraw a run's curves, or overlay several runs'
 #[derive(clap::Args)]
@@ -38,10 +39,10 @@ impl Plot {
         } else {
             let names: Vec<String> = self.runs.iter().map(|run| run.display().to_string()).collect();
             let runs: Vec<_> = names.iter().map(String::as_str).zip(all.iter().map(Vec::as_slice)).collect();
-            let columns: Ids =
+            let columns: IndexSet<String> =
                 ["train_loss".into()].into_iter().chain(all.iter().map(|curves| curves::watched(curves))).collect();
             columns
-                .names()
+                .iter()
                 .map(|column| curves::overlay(&runs, column))
                 .filter(|chart| !chart.series.is_empty())
                 .collect()

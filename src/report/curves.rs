@@ -2,21 +2,24 @@
 
 use super::{Cell, Chart, Grid, Mark, Series};
 use crate::{
-    data::ids::Ids,
     eval::{NDCG, metrics::Metrics},
     train::Point,
 };
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use std::path::Path;
 
 pub(crate) fn to_csv(curves: &[Point]) -> Result<Vec<u8>> {
-    let names: Ids = curves.iter().flat_map(|point| point.values.iter().map(|(name, _)| name)).collect();
+    let names: IndexSet<&str> = curves.iter().flat_map(|point| point.values.iter().map(|(name, _)| name)).collect();
     let row = |point: &Point| {
-        let values = names.names().map(|name| point.values.get(name).into());
+        let values = names.iter().map(|name| point.values.get(name).into());
         [Cell::Count(point.epoch), Cell::Score(point.seconds as f32)].into_iter().chain(values).collect::<Vec<_>>()
     };
-    Grid::new(&["epoch", "seconds"].into_iter().chain(names.names()).collect::<Vec<_>>(), curves.iter().map(row))
-        .to_csv()
+    Grid::new(
+        &["epoch", "seconds"].into_iter().chain(names.iter().copied()).collect::<Vec<_>>(),
+        curves.iter().map(row),
+    )
+    .to_csv()
 }
 
 /// Reads a run's `curves.csv`.

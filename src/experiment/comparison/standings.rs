@@ -2,11 +2,11 @@
 
 use crate::eval::metrics::Metric;
 use crate::{
-    data::ids::Ids,
     experiment::run::Record,
     report::{Cell, Chart, Grid, Mark, Series, curves::label},
     train::Point,
 };
+use indexmap::IndexSet;
 use serde::Serialize;
 
 /// One model's line.
@@ -47,16 +47,14 @@ impl Standings {
             .map(|(name, _)| name)
             .filter(measured)
             .collect();
-        let published: Ids =
+        let published: IndexSet<&str> =
             self.results.iter().flat_map(|result| result.record.published.iter()).map(|(name, _)| name).collect();
         let cells = |Placing { record, standard_error, among_best, .. }: &Placing| {
             let mut cells = vec![("name".to_owned(), Cell::from(record.name.clone()))];
             for &metric in &metrics {
                 cells.push((metric.into(), record.headline().get(metric).into()));
                 cells.extend(
-                    published
-                        .index(metric)
-                        .map(|_| (format!("published_{metric}"), record.published.get(metric).into())),
+                    published.get(metric).map(|_| (format!("published_{metric}"), record.published.get(metric).into())),
                 );
                 cells.extend(
                     (metric == self.metric.to_string())
