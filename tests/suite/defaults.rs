@@ -121,6 +121,19 @@ fn a_few_huge_ratings_do_not_spoil_mf_for_the_others() {
     assert!((20.0..150.0).contains(&highest), "{highest}");
 }
 
+/// Five stars, but for one rating in a few hundred.
+fn stars_and_typos() -> Dataset {
+    rated(&scattered(200, 40, 4000), |liking| if liking > 2.6 { 9000.0 } else { stars(liking) })
+}
+
+#[test]
+fn a_few_huge_ratings_do_not_lift_every_mean_of_bayes() {
+    let bayes = fit_all("bayes", &small(ModelKind::named("bayes").unwrap()), &stars_and_typos()).recommender;
+    let pairs = Vec::from_iter((0..200).map(|user| (format!("u{user}"), format!("i{}", user % 40))));
+    let highest = bayes.predict(&pairs).unwrap().iter().map(|prediction| prediction.mean).fold(0.0, f32::max);
+    assert!((4.0..=5.0).contains(&highest), "{highest}");
+}
+
 #[test]
 fn bayes_tells_rare_values_from_a_common_one() {
     let data = rated(&scattered(300, 60, 9000), |liking| (liking - 1.95).max(0.0));

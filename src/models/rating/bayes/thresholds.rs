@@ -14,6 +14,9 @@ use rand::RngExt;
 pub const FAR: f32 = 1e4;
 /// A finer scale is grouped into this many steps.
 const MOST_STEPS: usize = 21;
+/// A value this many deviations from the bulk of the ratings joins the nearest step. As a step of its own,
+/// the least chance of it would outweigh all the others in every predicted mean.
+const FARTHEST_STEP: f64 = 100.0;
 /// The deviation of z at the start, in units of its noise.
 const INITIAL_SPREAD: f64 = 1.35;
 
@@ -25,7 +28,9 @@ pub struct Steps {
 impl Steps {
     pub fn of(data: &Training) -> Self {
         if (1..=MOST_STEPS).contains(&data.scale.steps.len()) {
-            return Self { values: data.scale.steps.clone() };
+            let bulk = data.size();
+            let is_near = |step: &f32| (f64::from(*step) - bulk.mean).abs() <= FARTHEST_STEP * bulk.deviation;
+            return Self { values: data.scale.steps.iter().copied().filter(is_near).collect() };
         }
         let mut sorted = data.rows.ratings().to_vec();
         sorted.par_sort_unstable_by(f32::total_cmp);
