@@ -135,6 +135,16 @@ fn a_few_huge_ratings_do_not_lift_every_mean_of_bayes() {
 }
 
 #[test]
+fn a_few_huge_ratings_do_not_deafen_mf_to_new_people() {
+    let mf = fit_all("mf", &[], &stars_and_typos()).recommender;
+    let [harsh, kind] = [2.0, 5.0].map(|rating| {
+        let history = tchrec::History::rated((0..20).map(|item| (format!("i{item}"), rating)));
+        mf.for_history(&history, 20).unwrap()[10].score
+    });
+    assert!(kind > harsh + 1.5, "{kind} and {harsh}");
+}
+
+#[test]
 fn bayes_tells_rare_values_from_a_common_one() {
     let data = rated(&scattered(300, 60, 9000), |liking| (liking - 1.95).max(0.0));
     let run = fit("bayes", &small(ModelKind::named("bayes").unwrap()), &split(&data, Task::Rating)).unwrap();
