@@ -254,3 +254,6 @@ impl Learner for Chain<'_> {
             .with("item_noise", Tensor::cat(&[self.overall.mean(3, *items), self.overall.mean(4, *items)], 1))
     }
 }
+
+#[cfg(test)]
+mod plain;
