@@ -52,18 +52,68 @@ pub fn assert_close(name: &str, first: &[Recommendation], second: &[Recommendati
     }
 }
 
+/// Which half of the checkerboard an id or a title is in.
+fn parity(item: &str) -> usize {
+    item.trim_start_matches("Film ").parse::<usize>().unwrap() % 2
+}
+
 #[test]
 fn every_model_finds_a_planted_taste_for_known_and_new_people() {
     let data = checkerboard(&Sandbox::new(), 120, 24);
     for kind in MODELS.iter().filter(|kind| !UNPERSONAL.contains(&kind.name)) {
         let recommender = fit_all(kind.name, &small(kind), &data).recommender;
-        let parity = |item: &str| item.parse::<usize>().unwrap() % 2;
         let right =
             (0..120).filter(|user| parity(&items_for(&recommender, &format!("u{user}"), 1)[0]) == user % 2).count();
         assert!(right >= 112, "{} is right for {right} of 120 known users", kind.name);
         for (list, taste) in lists(&recommender, Audience::Newcomers(&people()), 4).iter().zip([0, 1, 0]) {
-            assert!(list.iter().all(|entry| parity(entry.item) == taste), "{}: {list:?}", kind.name);
+            let tastes = Vec::from_iter(list.iter().map(|entry| parity(entry.item)));
+            assert_eq!(tastes, [taste; 4], "{}: {list:?}", kind.name);
         }
+    }
+}
+
+#[test]
+fn similar_items_and_reasons_are_of_the_planted_taste() {
+    let data = checkerboard(&Sandbox::new(), 120, 24);
+    for kind in MODELS {
+        let recommender = fit_all(kind.name, &small(kind), &data).recommender;
+        assert_similar_items_are_right(kind.name, &recommender);
+        assert_reasons_are_right(kind.name, &recommender);
+    }
+}
+
+fn assert_similar_items_are_right(name: &str, recommender: &Recommender) {
+    for title in (0..24).map(|item| format!("Film {item}")) {
+        let similar = recommender.similar(&title, &Request::top(5), &Quiet);
+        if UNPERSONAL.contains(&name) {
+            return has(&message(similar), &["no notion of similar items"]);
+        }
+        let similar = similar.unwrap();
+        let is_right = |entry: &&Recommendation| entry.title != title && parity(entry.item) == parity(&title);
+        assert_eq!(similar.iter().filter(is_right).count(), 5, "{name} on {title}: {similar:?}");
+    }
+}
+
+/// The person likes items of both tastes, so a reason can be wrong.
+fn assert_reasons_are_right(name: &str, recommender: &Recommender) {
+    let liked = [0, 1, 2, 3, 4, 6];
+    let person = [History::rated(liked.map(|item| (item, 5.0)))];
+    let request = Request { explain: true, ..Request::top(4) };
+    let mut list = Vec::new();
+    let take = |_: &str, found| {
+        list = found;
+        Ok(())
+    };
+    recommender.recommend(Audience::Newcomers(&person), &request, &Quiet, take).unwrap();
+    assert_eq!(list.len(), 4, "{name}");
+    for entry in list {
+        if UNPERSONAL.contains(&name) || name == "neumf" {
+            assert!(entry.because.is_empty(), "{name}: {entry:?}");
+            continue;
+        }
+        let is_liked = |reason: &str| liked.iter().any(|item| reason == format!("Film {item}"));
+        let is_right = |reason: &&str| is_liked(reason) && parity(reason) == parity(entry.item);
+        assert!(!entry.because.is_empty() && entry.because.iter().all(is_right), "{name}: {entry:?}");
     }
 }
 
@@ -100,9 +150,6 @@ fn every_model_is_finite_repeats_reloads_and_batches() {
                 .is_ok_and(|all| all.iter().all(|one| one.mean.is_finite())),
             kind.task == Task::Rating
         );
-        let request = Request { explain: true, ..Request::top(3) };
-        loaded.recommend(Audience::Newcomers(&people), &request, &Quiet, |_, _| Ok(())).unwrap();
-        assert_eq!(loaded.similar("Film 2", &request, &Quiet).is_err(), UNPERSONAL.contains(&name), "{name}");
     }
 }
 
