@@ -90,10 +90,9 @@ fn tune_never_does_worse_than_the_defaults_and_its_command_repeats_it() {
     let sandbox = Sandbox::new();
     let tuned = sandbox.json("tune ease demo --budget 1s --seed 3 --set dropout=0.2 --out tuned");
     let plain = sandbox.json("train ease demo --seed 3 --set dropout=0.2");
-    assert!(
-        tuned["valid"]["ndcg@100"].as_f64() >= plain["valid"]["ndcg@100"].as_f64()
-            && tuned["settings"]["dropout"] == 0.2
-    );
+    let [tuned_ndcg, plain_ndcg] = [&tuned, &plain].map(|run| run["valid"]["ndcg@100"].as_f64().unwrap());
+    assert!(tuned_ndcg >= plain_ndcg, "{tuned_ndcg} and {plain_ndcg}");
+    assert_eq!(tuned["settings"]["dropout"], 0.2);
     assert_eq!(
         sandbox.json(tuned["command"].as_str().unwrap().strip_prefix("tchrec ").unwrap())["test"],
         tuned["test"]
@@ -111,10 +110,8 @@ fn export_writes_every_form() {
     let sandbox = Sandbox::new();
     sandbox.ok("train mf demo --set factors=2 --out run");
     sandbox.ok("export run --out out");
-    assert!(
-        sandbox.read("out/items.csv").starts_with("item,title,f0,f1\n1,Synthetic show 1,")
-            || sandbox.read("out/items.csv").contains("\n1,Synthetic show 1,")
-    );
+    assert!(sandbox.read("out/items.csv").starts_with("item,title,f0,f1\n"));
+    has(&sandbox.read("out/items.csv"), &["\n1,Synthetic show 1,"]);
     assert_eq!(
         ["item-vectors", "item-metadata", "user-vectors", "user-metadata"]
             .map(|name| sandbox.read(&format!("out/{name}.tsv")).lines().count()),

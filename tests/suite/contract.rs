@@ -6,7 +6,7 @@ use tchrec::{
 };
 
 /// These give everyone the same order, so they cannot find a planted taste.
-const UNPERSONAL: [&str; 3] = ["mean", "bias", "popular"];
+pub const UNPERSONAL: [&str; 3] = ["mean", "bias", "popular"];
 
 /// Narrow layers keep the suite quick, and so little data needs more passes.
 pub fn small(kind: &ModelKind) -> Vec<&'static str> {
@@ -128,6 +128,7 @@ fn every_model_is_finite_repeats_reloads_and_batches() {
         let [first, second] = [1, 2].map(|_| Lab::default().train(name, &settings, &data).unwrap());
         first.save(sandbox.path(name)).unwrap();
         let loaded = Recommender::load(sandbox.path(name)).unwrap();
+        assert!(!first.record.test.is_empty(), "{name}");
         assert_eq!(first.record.test, second.record.test, "{name}");
         for audience in [Audience::Everyone, Audience::Newcomers(&people)] {
             let expected = lists(&first.recommender, audience, 24);
@@ -161,6 +162,8 @@ fn every_model_learns_from_less_than_one_batch() {
         settings.extend(kind.defaults().contains_key("batch_size").then_some("batch_size=5000"));
         let run = fit_all(kind.name, &settings, &data);
         let losses: Vec<f64> = run.curves.iter().filter_map(|point| point.values.get("train_loss")).collect();
+        let has_epochs = kind.defaults().contains_key("epochs");
+        assert!(!has_epochs || losses.len() >= 2, "{} has no losses to compare", kind.name);
         let least = losses.iter().copied().fold(f64::MAX, f64::min);
         assert!(losses.len() < 2 || least < losses[0], "{}: {losses:?}", kind.name);
         assert!(!run.recommender.for_history(&History::liked([0, 2]), 3).unwrap().is_empty(), "{}", kind.name);
@@ -169,9 +172,12 @@ fn every_model_learns_from_less_than_one_batch() {
 
 #[test]
 fn rating_models_fit_six_rows_with_their_defaults() {
-    let data = Sandbox::new().open("1,1,5\n1,2,4\n2,1,5\n2,3,5\n3,2,4\n3,3,5\n").unwrap();
+    let data = Sandbox::new().open("1,1,5\n1,2,1\n2,1,5\n2,3,3\n3,2,1\n3,3,3\n").unwrap();
     for kind in MODELS.iter().filter(|kind| kind.task == Task::Rating) {
-        assert!(Lab::default().train(kind.name, &[], &data).unwrap().record.test.get("mae").unwrap() <= 1.0);
+        // Holding rows out must work too, though the one row tested says nothing of accuracy.
+        assert!(Lab::default().train(kind.name, &[], &data).unwrap().record.test.get("mae").is_some());
+        let predicted = fit_all(kind.name, &[], &data).recommender.predict(&[("1", "1"), ("1", "2")]).unwrap();
+        assert!(predicted[0].mean > predicted[1].mean + 0.5, "{}: {predicted:?}", kind.name);
     }
 }
 

@@ -144,6 +144,7 @@ fn mangled_files_give_data_or_an_error_and_never_a_panic() {
         "\u{feff}",
         "-",
         "1e99",
+        "e99",
         "(",
         ")",
         "#",
@@ -174,13 +175,15 @@ fn mangled_files_give_data_or_an_error_and_never_a_panic() {
         let outcomes = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             [
                 tchrec::Dataset::open(&path)
-                    .is_ok_and(|data| data.rows().ratings().iter().all(|rating| rating.is_finite())),
+                    .inspect(|data| assert!(data.rows().ratings().iter().all(|rating| rating.is_finite())))
+                    .is_ok(),
                 tchrec::Dataset::open_with(&clean, &ReadOptions { items: Some(path.clone()), ..options.clone() })
                     .is_ok(),
                 tchrec::read_pairs(&path, &options).is_ok(),
                 recommender
                     .read_histories(&path, &options)
                     .and_then(|lists| recommender.for_history(&lists[0], 3))
+                    .inspect(|list| assert!(list.iter().all(|entry| entry.score.is_finite())))
                     .is_ok(),
             ]
         }));

@@ -75,6 +75,7 @@ fn new_people_get_the_same_lists_without_the_histories() {
         assert_eq!(lists(&shared, audience, 24), lists(&run.recommender, audience, 24), "{model}");
         let [without, with] =
             [&shared, &run.recommender].map(|recommender| recommender.similar("2", &Request::top(9), &Quiet).ok());
+        assert_eq!(with.is_none(), UNPERSONAL.contains(&model), "{model}");
         assert_eq!(without, with, "{model}");
         assert!(shared.users().is_empty() && shared.user_embeddings().is_none(), "{model}");
     }
