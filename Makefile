@@ -2,7 +2,6 @@
 
 # One profile serves everything, so the dependencies compile once.
 FLAGS := --release --locked
-TARGET := $(or $(CARGO_TARGET_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tchrec/target)
 
 demo: setup
 	cargo run $(FLAGS) -- reproduce anime --data demo --out runs/demo --force
@@ -17,8 +16,8 @@ lint: setup
 	cargo fmt --check
 	cargo clippy $(FLAGS) --all-targets -- -D warnings
 
-install:
-	LIBTORCH="$$(scripts/setup.sh)" && export LIBTORCH && cargo install --locked --force --path . --target-dir "$(TARGET)"
+install: setup
+	cargo install --locked --force --path .
 
 setup:
 	@scripts/setup.sh >/dev/null

@@ -6,6 +6,8 @@ const WANTED: &str = "2.11";
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
+    // Keeps one checkout from being handed another's lints: see scripts/setup.sh.
+    println!("cargo:rerun-if-env-changed=TCHREC_CHECKOUT");
     println!("cargo:rustc-env=TCHREC_LIBTORCH_VERSION={WANTED}");
     let folder = env::var("DEP_TCH_LIBTORCH_LIB").unwrap_or_default();
     println!("cargo:rustc-env=TCHREC_LIBTORCH_LIB={folder}");

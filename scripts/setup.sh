@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 version=2.11.0
 python=${PYTHON:-python3}
 config=.cargo/config.toml
+wrapper=.cargo/rustc-wrapper
 marker="# Written by scripts/setup.sh. Delete this line to keep your own edits."
 
 fail() { echo "error: $*" >&2; exit 1; }
@@ -60,15 +61,24 @@ else
     libtorch=$(download)
 fi
 
+# Checkouts share a build folder, so that the dependencies compile once. But cargo would name this crate's own
+# products alike in all of them, and judge them by age alone. A wrapper's path is part of those names.
+# clippy replaces the wrapper with its own, so build.rs also watches a variable that holds the checkout's path.
 if [ ! -e "$config" ] || grep -qF "$marker" "$config"; then
     mkdir -p .cargo
+    if [ ! -x "$wrapper" ]; then
+        printf '#!/bin/sh\nexec "$@"\n' >"$wrapper"
+        chmod +x "$wrapper"
+    fi
     cat >"$config" <<END
 $marker
 [env]
 LIBTORCH = "$libtorch"
+TCHREC_CHECKOUT = { value = ".", relative = true }
 
 [build]
-target-dir = "${XDG_CACHE_HOME:-$HOME/.cache}/tchrec/target"
+build-dir = "${XDG_CACHE_HOME:-$HOME/.cache}/tchrec/target"
+rustc-workspace-wrapper = "$wrapper"
 END
 fi
 echo "$libtorch"
