@@ -43,7 +43,7 @@ def races(data: Path) -> Iterator[Race]:
         if (data / "train.csv").stat().st_size < 5_000_000:
             yield "bayes", "bayes", "", "myFM ordinal", "rating_peers.myfm(data)"
         elif not large:
-            yield "bayes", "bayes", "", "myFM Gibbs, 32 factors", "rating_peers.myfm(data, False, 32)"
+            yield "bayes", "bayes", "epochs=200", "myFM Gibbs, 32 factors", "rating_peers.myfm(data, False, 32)"
     else:
         factors, epochs, ridge, passes = (128, 4, 0.003, 1) if large else (256, 15, 0.007, 30)
         ials = f"'IALS', n_components={factors}, train_epochs={epochs}, reg={ridge}, alpha0=0.3, nu=1.0"

@@ -51,12 +51,11 @@ impl Recipe for Bayes {
         "Bayesian ordinal factorisation; predicts a distribution, with nothing to tune (the most accurate)";
     const SEARCH: &[Dimension] = &[("factors", 6.0, 94.0), ("epochs", 100.0, 1000.0)];
 
-    fn defaults(size: &Size) -> Self {
+    fn defaults(_: &Size) -> Self {
         // With the bias and the target, 30 factors fill whole vector registers.
-        let epochs = if (500_000..3_000_000).contains(&size.rows) { 200 } else { 150 };
         Self {
             factors: 30,
-            epochs,
+            epochs: 150,
             burn_in: 0.15,
             snapshots: 8,
             implicit: true,
