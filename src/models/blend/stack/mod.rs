@@ -68,6 +68,7 @@ impl Recipe for Stack {
         &[("learning_rate", 0.001, 0.02), ("regularization", 0.01, 1.0), ("hidden", 16.0, 128.0)];
 
     fn defaults(size: &Size) -> Self {
+        // Each fold fits every member again, so large data gets fewer to save time.
         let folds = if size.users > 50_000 { 3 } else { 6 };
         let examples = (4 * size.users).clamp(2000, 16_000);
         Self {
