@@ -25,6 +25,7 @@ fn layer(name: &str) -> Vec<(String, String)> {
 
 /// The first name of every path that follows `crate::`.
 fn imported(code: &str) -> Vec<String> {
+    let inner = regex::Regex::new(r"\{[^{}]*\}").unwrap();
     let mut names = Vec::new();
     for path in code.split("crate::").skip(1) {
         let mut depth = 0;
@@ -37,7 +38,6 @@ fn imported(code: &str) -> Vec<String> {
         } else {
             path.split([',', ';']).next().unwrap().into()
         };
-        let inner = regex::Regex::new(r"\{[^{}]*\}").unwrap();
         while inner.is_match(&list) {
             list = inner.replace_all(&list, "").into();
         }
