@@ -8,6 +8,7 @@
 //! [`graph`] is the definition. [`fused`] computes the same gradient in one pass, and a test holds them together.
 
 mod fused;
+#[path = "../../../../notebooks-ported/anime/step2_model.rs"]
 mod graph;
 #[cfg(test)]
 mod tests;
