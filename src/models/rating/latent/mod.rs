@@ -22,8 +22,6 @@ use crate::{
     train::Keep,
 };
 
-const INITIAL_DEVIATION: f32 = 0.35;
-
 /// How a gradient is computed.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -159,18 +157,8 @@ impl Recipe for Latent {
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let data = trainer.data;
-        let random = &mut trainer.random();
         parts::require_vectors(data, self.factors, 8)?;
-        let mut factors = |rows| random::gaussian_tensor(random, [rows, self.factors], INITIAL_DEVIATION, Device::Cpu);
-        let mut start = Weights::default()
-            .with_number("offset", self.common.offset / self.common.unit)
-            .with("user_bias", tensor::zeros([data.users, 1], Device::Cpu))
-            .with("item_bias", tensor::zeros([data.items, 1], Device::Cpu))
-            .with("user_factors", factors(data.users))
-            .with("item_factors", factors(data.items));
-        if self.genres {
-            start = start.with("genre_factors", factors(data.genres.columns()));
-        }
+        let start = graph::variables(self, data, &mut trainer.random());
         self.fit_from(&start, trainer)
     }
 
@@ -211,14 +199,23 @@ impl Problem<'_> {
 
 impl Latent {
     fn fit_from(&self, start: &Weights, trainer: &mut Trainer) -> Result<Weights> {
-        let Bias { epochs, learning_rate, regularization, patience, keep, unit, engine, .. } = self.common;
+        let Bias { learning_rate, regularization, unit, engine, .. } = self.common;
         let problem = Problem { data: trainer.data, unit: unit as f32, regularization, learning_rate };
         let mut learner: Box<dyn Learner> = match engine {
             Engine::Fused => Box::new(fused::Fused::new(problem, start)?),
-            _ => Box::new(graph::Graph::new(problem, start, trainer.device)?),
+            _ => {
+                self.make_room_for_graph(trainer)?;
+                Box::new(graph::Graph::new(problem, start, trainer.device)?)
+            }
         };
-        // The notebook validates after its steps 0, 5, 10 and so on.
-        let schedule = Schedule { keep, first: 1, every: 5, ..Schedule::new(epochs, patience, Metric::Mae) };
-        trainer.run(&mut *learner, schedule, |weights| self.build(weights, Device::Cpu))
+        graph::train(self, &mut *learner, trainer)
+    }
+
+    fn make_room_for_graph(&self, trainer: &Trainer) -> Result<()> {
+        if !trainer.device.is_cuda() {
+            let floats = trainer.data.rows.len() as f64 * (12 + 6 * self.factors) as f64;
+            memory::require(floats, "engine=graph", "use engine=fused")?;
+        }
+        Ok(())
     }
 }
