@@ -5,7 +5,8 @@ use anyhow::Result;
 use tchrec::{Comparison, Dataset, Goal, Metric, Part, Parts, Point, Split, Task, hold_out, report::curves};
 
 /// Plain steps, every one of them run, and the best validation MAE is reported, as the author's is.
-const LOOP: &str = "factors=64 learning_rate=1 damped=false regularization=0.1 unit=1 epochs=2688 patience=2688";
+const LOOP: &str =
+    "engine=graph factors=64 learning_rate=1 damped=false regularization=0.1 unit=1 epochs=2688 patience=2688";
 
 pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     if (data.rows().len(), data.active()) != (100_000, [943, 1682]) {

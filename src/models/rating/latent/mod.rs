@@ -23,14 +23,15 @@ use crate::{
 };
 
 /// How a gradient is computed.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
-    /// `Fused` on the CPU, and `Graph` on a GPU.
+    /// Whichever suits the model and the device.
+    #[default]
     Auto,
     /// The notebook's graph, under libtorch's autograd.
     Graph,
-    /// One hand-tuned pass on the CPU.
+    /// The same gradient, derived by hand.
     Fused,
 }
 
