@@ -2,7 +2,7 @@
 //! of their genre vectors, and an item's score is the best similarity offered.
 //!
 //! It scores the whole catalogue, rated or not. Items with the same genres are equally near,
-//! so ties go to the item with more clicks.
+//! and `popular_ties`, which the article lacks, prefers the one with more clicks.
 
 use crate::{
     data::rows::counts,
@@ -17,6 +17,13 @@ pub struct Content {
     /// Items that each seen item offers.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub neighbours: usize,
+    /// Whether the more clicked of two equally near items comes first; the article leaves ties unbroken.
+    #[serde(default = "as_older_runs_did")]
+    pub popular_ties: bool,
+}
+
+fn as_older_runs_did() -> bool {
+    true
 }
 
 impl Recipe for Content {
@@ -26,7 +33,7 @@ impl Recipe for Content {
     const SEARCH: &[Dimension] = &[("neighbours", 2.0, 500.0)];
 
     fn defaults(_: &Size) -> Self {
-        Self { neighbours: 50 }
+        Self { neighbours: 50, popular_ties: true }
     }
 
     fn check_data(&self, data: &Training) -> Result<()> {
@@ -37,7 +44,7 @@ impl Recipe for Content {
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let Training { genres, rows, .. } = trainer.data;
         // Far below any difference between two cosines.
-        let nudge = |clicks: u32| 1e-5 * (clicks as f32).ln_1p();
+        let nudge = |clicks: u32| if self.popular_ties { 1e-5 * (clicks as f32).ln_1p() } else { 0.0 };
         let nudges: Vec<f32> = counts(rows.items(), genres.rows()).into_iter().map(nudge).collect();
         Ok(Weights::default().with_sparse("item_genres", genres).with("tie_breaks", Tensor::from_slice(&nudges)))
     }
