@@ -34,11 +34,12 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     study.metric = Some(Metric::Mae);
 
     let entrants = [
-        super::entrant("bias", "bias", &format!("{LOOP} regularization=1"))?.published(Metric::Mae, 0.9092),
+        super::entrant("bias", "bias", &format!("{LOOP} regularization=1"))?
+            .published(tchrec::Published::default().for_reference(Metric::Mae, 0.9092)),
         super::entrant("latent", "latent", &format!("{LOOP} factors=3 regularization=0.1"))?
-            .published(Metric::Mae, 0.8726),
+            .published(tchrec::Published::default().for_reference(Metric::Mae, 0.8726)),
         super::entrant("latent-genres", "latent", &format!("{LOOP} factors=3 regularization=1 genres=true"))?
-            .published(Metric::Mae, 0.8728),
+            .published(tchrec::Published::default().for_reference(Metric::Mae, 0.8728)),
     ];
     study.run(&entrants, &split)?;
 

@@ -23,7 +23,9 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
 
     let entrant = |variant: &str| {
         let entrant = super::entrant(&format!("imputed-{variant}"), "imputed", &format!("{LOOP} variant={variant}"))?;
-        anyhow::Ok(entrant.published(Metric::Mae, 0.9294).published(Metric::Accuracy, 0.3359))
+        anyhow::Ok(entrant.published(
+            tchrec::Published::default().for_reference(Metric::Mae, 0.9294).for_reference(Metric::Accuracy, 0.3359),
+        ))
     };
     study.run(&[entrant("coded")?, entrant("described")?, super::entrant("mean", "mean", "")?], &split)?;
 

@@ -38,9 +38,11 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     let mut entrants = vec![super::entrant("popular", "popular", "")?];
     for (model, settings, ndcg, personalization) in PUBLISHED {
         entrants.push(
-            super::entrant(model, model, settings)?
-                .published(Metric::Ndcg(100), ndcg)
-                .published(Metric::Personalization, personalization),
+            super::entrant(model, model, settings)?.published(
+                tchrec::Published::default()
+                    .for_reference(Metric::Ndcg(100), ndcg)
+                    .for_reference(Metric::Personalization, personalization),
+            ),
         );
     }
     study.run(&entrants, &split)?;

@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
-use std::path::Path;
+use std::{fmt::Display, path::Path};
 
 pub(crate) fn to_csv(curves: &[Point]) -> Result<Vec<u8>> {
     let names: IndexSet<&str> = curves.iter().flat_map(|point| point.values.iter().map(|(name, _)| name)).collect();
@@ -46,8 +46,8 @@ pub fn read(run: &Path) -> Result<Vec<Point>> {
 }
 
 /// A column's name as a label: `valid_mae` is "validation MAE".
-pub(crate) fn label(column: &str) -> String {
-    let words = column.replace("valid_", "validation ").replace('_', " ");
+pub(crate) fn label(column: impl Display) -> String {
+    let words = column.to_string().replace("valid_", "validation ").replace('_', " ");
     words.replace("mae", "MAE").replace("rmse", "RMSE").replace("ndcg", "NDCG")
 }
 

@@ -5,6 +5,7 @@ mod folder;
 mod origin;
 mod page;
 pub mod standings;
+pub mod verdict;
 
 use super::{
     comparison::standings::{Placing, Standings},
@@ -19,7 +20,7 @@ use crate::{
         metrics::{self, Metric, Metrics},
     },
     io::output::inputs,
-    model::settings::Settings,
+    model::settings::{Settings, pairs},
     recipe::{Plan, Registry, Spec},
     recommender::Recommender,
     report::{self, Chart, curves},
@@ -29,24 +30,43 @@ use anyhow::{Result, bail, ensure};
 use folder::{Folder, REPORT_FILE, RESULTS_FILE};
 use origin::{Origin, ensure_report_survives};
 use std::path::Path;
+use verdict::Published;
 
 /// A model with settings, under a name of its own.
 #[derive(Clone)]
 pub struct Entrant {
     name: String,
     plan: Plan,
-    published: Metrics,
+    twin: Option<Plan>,
+    published: Published,
 }
 
 impl Entrant {
     /// The name is also that of its run's folder.
     pub fn new(name: &str, plan: Plan) -> Self {
-        Self { name: name.into(), plan, published: Metrics::default() }
+        Self { name: name.into(), plan, twin: None, published: Published::default() }
     }
 
-    /// Adds a figure to show beside ours.
-    pub fn published(self, metric: Metric, figure: f64) -> Self {
-        Self { published: self.published.with(metric, figure), ..self }
+    /// Gives it figures to be shown beside ours, and so a verdict.
+    pub fn published(self, published: Published) -> Self {
+        Self { published, ..self }
+    }
+
+    /// Names the same model computed by other means. Overrides that lead to it leave the verdict standing.
+    pub fn twin(self, twin: Plan) -> Self {
+        Self { twin: Some(twin), ..self }
+    }
+
+    /// How the settings that were `used` differ from its own.
+    fn changes(&self, used: &Settings, lab: &Lab, split: &Split) -> Result<Option<String>> {
+        if let Some(twin) = &self.twin
+            && lab.resolve(twin, split)?.settings == *used
+        {
+            return Ok(None);
+        }
+        let own = lab.resolve(&self.plan, split)?.settings;
+        let changed: Settings = used.clone().into_iter().filter(|(key, value)| own.get(key) != Some(value)).collect();
+        Ok((!changed.is_empty()).then(|| format!("changed settings: {}", pairs(&changed).join(" "))))
     }
 }
 
@@ -55,6 +75,7 @@ struct Tally {
     records: Vec<Record>,
     cases: Vec<f32>,
     curves: Vec<crate::train::Point>,
+    published: Published,
 }
 
 /// A comparison in progress, which writes under one folder.
@@ -154,7 +175,9 @@ impl<'a> Comparison<'a> {
                     tally.cases.extend(run.cases);
                 }
                 (Ok(Run { record, cases, curves, .. }), None) => {
-                    self.tallies.push(Tally { records: vec![record], cases, curves })
+                    let changes = entrant.changes(&record.settings, &self.lab, split)?;
+                    let published = entrant.published.clone().unless(changes.as_deref());
+                    self.tallies.push(Tally { records: vec![record], cases, curves, published })
                 }
                 (Err(error), _) => {
                     self.lab.observer.note(&format!("{} failed: {error:#}", entrant.name));
@@ -172,7 +195,7 @@ impl<'a> Comparison<'a> {
             model: spec.kind.name.into(),
             device: device_name(spec.device(self.lab.device)),
             settings: spec.settings.clone(),
-            published: entrant.published.clone(),
+            published: entrant.published.figures.clone(),
             fingerprint: split.fingerprint(),
             seed: self.lab.seed,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -195,7 +218,7 @@ impl<'a> Comparison<'a> {
         let destination = Run::claim(&self.folder.run(&entrant.name, self.folds), true)?;
         let mut run = self.lab.fit_reusing(spec, split, memo)?;
         run.record.name = entrant.name.clone();
-        run.record.published = entrant.published.clone();
+        run.record.published = entrant.published.figures.clone();
         if let Some(beside) = run.save_to_or_beside(destination)? {
             let beside = beside.display();
             self.lab.observer.note(&format!("the finished run is kept, and the best model so far is in {beside}"));
@@ -279,6 +302,7 @@ impl Tally {
         let (mean, error) = metrics::mean_and_error(self.cases.iter().map(|&case| f64::from(case)));
         // The cases of RMSE are squared errors, so their error passes through the root.
         let standard_error = if metric == Metric::Rmse { error / (2.0 * mean.sqrt()).max(1e-12) } else { error };
-        Placing { record, standard_error, among_best: false, curves: self.curves.clone() }
+        let judgement = self.published.judge(record.headline());
+        Placing { record, standard_error, among_best: false, judgement, curves: self.curves.clone() }
     }
 }

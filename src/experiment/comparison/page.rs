@@ -9,10 +9,15 @@ use crate::{
     io::lists::History,
     model::settings::pairs,
     recommender::Recommender,
-    report::{Cell, Grid, html::Page},
+    report::{Cell, Grid, curves::label, html::Page},
 };
 use anyhow::Result;
 use std::fs;
+
+const PAIRED_TEST: &str = "a paired test at the 5% level cannot tell from it";
+const VERDICTS: &str = "Only the verdict says whether a result reproduces the study. It does if each figure is within \
+    the tolerance of the published one. Two seeds of ours agree that closely 19 times in 20. With other data or \
+    changed settings, the figures are not comparable.";
 
 pub fn compose(comparison: &Comparison, standings: &Standings, title: &str, command: &str) -> Result<Vec<u8>> {
     let mut page = Page::new(title);
@@ -22,7 +27,12 @@ pub fn compose(comparison: &Comparison, standings: &Standings, title: &str, comm
     let folds =
         if comparison.folds > 1 { format!(", as the mean of {} folds", comparison.folds) } else { String::new() };
     page.element("h2", "Results").table(&standings.grid());
-    page.element("p", &format!("Figures are on the {part} part{folds}. A * marks the best {}, and any that a paired test at the 5% level cannot tell from it.", standings.metric));
+    page.element("p", &format!("Figures are on the {part} part{folds}."));
+    let metric = label(standings.metric);
+    page.element("p", &format!("The column “best” marks the best {metric}, and any that {PAIRED_TEST}."));
+    if standings.has_verdicts() {
+        page.element("p", VERDICTS);
+    }
     page.list(&Vec::from_iter(standings.failures.iter().map(|(name, error)| format!("{name} failed: {error}"))));
     comparison.pictures.iter().fold(&mut page, |page, (name, png)| page.picture(name, png));
 

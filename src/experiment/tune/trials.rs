@@ -37,5 +37,5 @@ pub fn chart(trials: &[Trial], metric: Metric) -> Chart {
         let points = trials.iter().filter(|trial| trial.model == model).map(|trial| (trial.seconds, trial.value));
         series.push(Series::new(model, Mark::Dots, colour, points));
     }
-    Chart::new(&format!("{} trials", trials.len()), "seconds", &label(&format!("valid_{metric}")), series)
+    Chart::new(&format!("{} trials", trials.len()), "seconds", &label(format!("valid_{metric}")), series)
 }
