@@ -136,6 +136,10 @@ impl Recommender {
         &self.users
     }
 
+    pub(crate) fn scale(&self) -> &Scale {
+        &self.header.scale
+    }
+
     /// Every item of the data, rated or not.
     pub fn items(&self) -> &Catalogue {
         &self.items

@@ -4,6 +4,7 @@ mod first_release;
 mod folder;
 mod origin;
 mod page;
+mod samples;
 pub mod standings;
 pub mod verdict;
 

@@ -2,13 +2,12 @@
 
 use super::{
     Comparison,
+    samples::Samples,
     standings::{Placing, Standings},
 };
 use crate::{
     compute::device::LIBTORCH_VERSION,
-    io::lists::History,
     model::settings::pairs,
-    recommender::Recommender,
     report::{Cell, Grid, curves::label, html::Page},
 };
 use anyhow::Result;
@@ -18,6 +17,8 @@ const PAIRED_TEST: &str = "a paired test at the 5% level cannot tell from it";
 const VERDICTS: &str = "Only the verdict says whether a result reproduces the study. It does if each figure is within \
     the tolerance of the published one. Two seeds of ours agree that closely 19 times in 20. With other data or \
     changed settings, the figures are not comparable.";
+const SAMPLES: &str = "This is the best of the models that tell these imagined people apart. For a rating model, each \
+    person also dislikes the titles that are least like their favourite.";
 
 pub fn compose(comparison: &Comparison, standings: &Standings, title: &str, command: &str) -> Result<Vec<u8>> {
     let mut page = Page::new(title);
@@ -44,11 +45,7 @@ pub fn compose(comparison: &Comparison, standings: &Standings, title: &str, comm
         );
     }
 
-    let merit = |result: &&Placing| result.record.headline().merit(standings.metric);
-    if let Some(best) = standings.results.iter().max_by(|a, b| merit(a).total_cmp(&merit(b))) {
-        page.element("h2", &format!("Sample recommendations from {}", best.record.name));
-        page.table(&samples(&comparison.registry.load(comparison.folder.run(&best.record.name, 1))?)?);
-    }
+    add_samples(&mut page, comparison, standings)?;
 
     let versions =
         format!("Seed {}; tchrec {}; libtorch {LIBTORCH_VERSION}.", comparison.lab.seed, env!("CARGO_PKG_VERSION"));
@@ -60,15 +57,18 @@ pub fn compose(comparison: &Comparison, standings: &Standings, title: &str, comm
     Ok(page.into_bytes())
 }
 
-/// Lists for imagined people, so that a report can be shared without anyone's history.
-fn samples(recommender: &Recommender) -> Result<Grid<'static>> {
-    let items = recommender.items();
-    let row = |item: u32| {
-        let list = recommender.for_history(&History::liked([items.ids().name(item)]), 5)?;
-        let titles: Vec<&str> =
-            list.iter().map(|entry| if entry.title.is_empty() { entry.item } else { entry.title }).collect();
-        Ok([items.label(item).to_owned(), titles.join(" · ")].map(Cell::from))
-    };
-    let rows = recommender.best_known(25).into_iter().step_by(6).map(row).collect::<Result<Vec<_>>>()?;
-    Ok(Grid::new(&["someone who liked only", "is offered"], rows))
+/// The most accurate model may offer everyone the same, so the lists are from the best one that does not.
+fn add_samples(page: &mut Page, comparison: &Comparison, standings: &Standings) -> Result<()> {
+    for Placing { record, .. } in standings.by_merit() {
+        let samples = Samples::of(&comparison.registry.load(comparison.folder.run(&record.name, 1))?)?;
+        if samples.tell_people_apart() {
+            let personalization = samples.personalization;
+            page.element("h2", &format!("Sample recommendations from {}", record.name)).table(&samples.grid);
+            page.element("p", &format!("{SAMPLES} The personalization of these lists is {personalization:.2}."));
+            return Ok(());
+        }
+    }
+    page.element("h2", "Sample recommendations");
+    page.element("p", "Every model here offers much the same list to imagined people of different tastes.");
+    Ok(())
 }
