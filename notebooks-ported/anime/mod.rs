@@ -6,6 +6,7 @@
 mod step1_data;
 mod step3_training;
 mod step4_results;
+mod step5_sample_size;
 
 use anyhow::Result;
 use tchrec::{Comparison, Dataset};
@@ -21,10 +22,14 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     };
     let split = step1_data::index(data, &parts)?;
 
-    let entrants = step3_training::three_models(step1_data::difference_from_published(data));
+    let mut entrants = step3_training::three_models(step1_data::difference_from_published(data));
+    let tuned = step5_sample_size::tune_on_validation(&split, study)?;
+    entrants.extend(tuned.clone().map(step5_sample_size::entrant));
     step3_training::train(&entrants, &split, study)?;
 
     step4_results::plot_loss_and_validation(study)?;
     step4_results::report_test_mae(study);
-    step4_results::plot_titles(&split, study)
+    step4_results::plot_titles(&split, study)?;
+
+    step5_sample_size::plot_mae_by_users(data, &parts, tuned, study)
 }

@@ -39,13 +39,14 @@ pub struct Entrant {
     name: String,
     plan: Plan,
     twin: Option<Plan>,
+    is_fixed: bool,
     published: Published,
 }
 
 impl Entrant {
     /// The name is also that of its run's folder.
     pub fn new(name: &str, plan: Plan) -> Self {
-        Self { name: name.into(), plan, twin: None, published: Published::default() }
+        Self { name: name.into(), plan, twin: None, is_fixed: false, published: Published::default() }
     }
 
     /// Gives it figures to be shown beside ours, and so a verdict.
@@ -56,6 +57,15 @@ impl Entrant {
     /// Names the same model computed by other means. Overrides that lead to it leave the verdict standing.
     pub fn twin(self, twin: Plan) -> Self {
         Self { twin: Some(twin), ..self }
+    }
+
+    /// Keeps [`Comparison::shared`] from changing it.
+    pub fn fixed(self) -> Self {
+        Self { is_fixed: true, ..self }
+    }
+
+    fn plan_given(&self, shared: &Settings) -> Plan {
+        if self.is_fixed { self.plan.clone() } else { self.plan.clone().set(self.plan.share_of(shared)) }
     }
 
     /// How the settings that were `used` differ from its own.
@@ -143,8 +153,7 @@ impl<'a> Comparison<'a> {
         }
         self.folds += 1;
         // Bad settings and folders that are in the way are found before any time is spent.
-        let resolve =
-            |Entrant { plan, .. }: &Entrant| self.lab.resolve(&plan.clone().set(plan.share_of(&self.shared)), split);
+        let resolve = |entrant: &Entrant| self.lab.resolve(&entrant.plan_given(&self.shared), split);
         let specs = entrants.iter().map(resolve).collect::<Result<Vec<_>>>()?;
         let origins =
             Vec::from_iter(entrants.iter().zip(&specs).map(|(entrant, spec)| self.origin(entrant, spec, split)));
