@@ -1,5 +1,10 @@
 //! Measures of quality, as pure functions.
 
+#[path = "../../notebooks-ported/ml20m/step2_metrics.rs"]
+mod article;
+
+pub use article::{dcg, ndcg, personalization};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::fmt::Display;
@@ -95,16 +100,6 @@ impl Metrics {
     }
 }
 
-/// `Σ 1 / log2(rank + 1)` over the hits, with ranks from 1.
-pub fn dcg(hits: &[bool]) -> f64 {
-    hits.iter().enumerate().filter(|(_, hit)| **hit).map(|(at, _)| 1.0 / (at as f64 + 2.0).log2()).sum()
-}
-
-/// The DCG of the first `k`, over that of a list of `min(k, wanted)` hits.
-pub fn ndcg(hits: &[bool], wanted: usize, k: usize) -> f64 {
-    dcg(&hits[..k.min(hits.len())]) / dcg(&vec![true; k.min(wanted).max(1)])
-}
-
 /// Hits among the first `k`, over `min(k, wanted)`.
 pub fn recall(hits: &[bool], wanted: usize, k: usize) -> f64 {
     hits.iter().take(k).filter(|&&hit| hit).count() as f64 / k.min(wanted).max(1) as f64
@@ -113,25 +108,6 @@ pub fn recall(hits: &[bool], wanted: usize, k: usize) -> f64 {
 /// Hits among the first `k`, over `k`.
 pub fn precision(hits: &[bool], k: usize) -> f64 {
     recall(hits, k, k)
-}
-
-/// One minus the mean cosine between every two lists: 1 when disjoint, 0 when identical.
-///
-/// The cosines sum to `|Σ unit vectors|² - lists`, so no pair is visited.
-pub fn personalization(lists: &[Vec<u32>], items: usize) -> f64 {
-    let mut sum = vec![0.0; items];
-    let mut filled = 0.0;
-    for list in lists.iter().filter(|list| !list.is_empty()) {
-        let share = (list.len() as f64).sqrt().recip();
-        list.iter().for_each(|&item| sum[item as usize] += share);
-        filled += 1.0;
-    }
-    let pairs = (lists.len() * lists.len().saturating_sub(1)) as f64;
-    if pairs == 0.0 {
-        0.0
-    } else {
-        (1.0 - (sum.iter().map(|total| total * total).sum::<f64>() - filled) / pairs).clamp(0.0, 1.0)
-    }
 }
 
 /// The share of the items that appear in some list.
