@@ -15,6 +15,7 @@ mod lists;
 mod matching;
 mod ownership;
 mod properties;
+mod reports;
 mod sharing;
 mod stored;
 mod studies;
