@@ -5,6 +5,7 @@ mod commands;
 mod contract;
 mod damage;
 mod defaults;
+mod excerpts;
 mod fetch;
 mod figures;
 mod files;
