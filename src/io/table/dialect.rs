@@ -146,7 +146,7 @@ impl Dialect {
             let field = format!(r#"(?:"{inside}"|[^"\n{separator}]*)"#);
             let record = if self.mark == UNIT { r#"[^"\n]*"#.into() } else { format!("{field}(?:{separator}{field})*\r?") };
             let any_field = format!(
-                r#"[{padding}]*(?:"(?:(?<quoted>{inside})|(?<spark>{escaped}))"[{padding}\r]*?|(?<bare>[^\n]*?))(?:\n|\z|(?<separator>{separator}))"#
+                r#"[{padding}]*(?:"(?:(?<spark>{escaped})|(?<quoted>{inside}))"[{padding}\r]*?|(?<bare>[^\n]*?))(?:\n|\z|(?<separator>{separator}))"#
             );
             let compile = |pattern: &str| Regex::new(pattern).expect("the separator is escaped");
             Patterns { sound_records: compile(&format!(r"\A(?:{record}\n)*")), field: compile(&any_field) }
