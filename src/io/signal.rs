@@ -83,10 +83,13 @@ impl Signal {
         if outline.names.is_none() {
             let filled = Vec::from_iter(unexplained.filter(|&column| outline.cells(column).next().is_some()));
             if let Some(&column) = filled.first() {
-                let numeric = filled.iter().filter(|&&column| holds_values(column)).count();
+                // Digits in groups count, so that a doubt about the decimal mark is reported as that.
+                let is_digits = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit() || b",.".contains(&byte));
+                let may_be_ratings = |column: usize| holds_values(column) || outline.mostly(column, is_digits);
+                let numeric = filled.iter().filter(|&&column| may_be_ratings(column)).count();
                 let may_end_in_time = outline.width == 4 && column == 2;
                 ensure!(
-                    (holds_values(column) || outline.sample.len() < 3)
+                    (may_be_ratings(column) || outline.sample.len() < 3)
                         && events.is_none()
                         && (numeric == 1 || may_end_in_time),
                     "it has no header, and more columns than user, item, rating and time: name them with --item-column, \
