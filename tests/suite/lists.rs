@@ -111,7 +111,7 @@ fn predict_takes_titles_and_evaluate_refuses_another_scale() {
 fn titles_stay_text() {
     let sandbox = staircase("popular");
     has(&sandbox.ok("recommend run --user 1"), &[",'=1+1\n"]);
-    sandbox.ok("compare data --models popular --split random --out report");
+    sandbox.ok("compare data --models popular,content --split random --out report");
     let page = sandbox.read("report/report.html");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
     sandbox.ok("split data --out split");
