@@ -1,6 +1,9 @@
 //! Which of a folder's tables are its ratings, its titles, or the parts of a split.
 
-use super::bundle::{Bundle, Entry};
+use super::{
+    bundle::{Bundle, Entry},
+    signal::NOT_LIKED,
+};
 use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -90,6 +93,10 @@ fn is_named_ratings(entry: &Entry) -> bool {
     is_plain || entry.name == "u.data" || (entry.name.ends_with(".inter") && role(entry).is_none())
 }
 
+fn names_a_dislike(entry: &Entry) -> bool {
+    words(entry).iter().any(|word| NOT_LIKED.has(word.trim_end_matches('s')))
+}
+
 /// Files of one role are shards if their names differ only in numbers.
 fn shards(entries: &[&Entry]) -> Result<Vec<PathBuf>> {
     if let Some([first, second]) = entries.array_windows().find(|[first, second]| words(first) != words(second)) {
@@ -134,6 +141,9 @@ fn whole_table(tables: &[&Entry]) -> Result<Vec<PathBuf>> {
             parts[0].name,
             held_out.name
         );
+    }
+    if let Some(unliked) = parts.iter().find(|entry| parts.len() > 1 && !entry.is_folder && names_a_dislike(entry)) {
+        bail!("{} seems to hold what people did not like: move it away, or name the file to read", unliked.name);
     }
     Ok(parts.iter().flat_map(|entry| entry.files.clone()).collect())
 }

@@ -22,7 +22,7 @@ static LIKED: Names = Names::new(&[
     "completed?|delivered|shipped|paid|watching",
     "(addto)?(cart|basket|wishlist)|fav(ou?rite)?d?|bookmark(ed)?|transaction|checkout|bought|pv|thumbs?up|upvoted?",
 ]);
-static NOT_LIKED: Names = Names::new(&[
+pub(super) static NOT_LIKED: Names = Names::new(&[
     "dislike.*|unlike.*|hated?|thumbs?down|downvoted?|notinterested|skip(ped)?|removefrom.*|dropped|plan(ned|to.*)|cancell?ed|refund(ed)?|return(ed)?",
 ]);
 

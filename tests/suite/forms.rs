@@ -93,6 +93,7 @@ fn a_split_is_known_by_the_words_in_its_names() {
         &["not read: extra.csv"],
     );
     has(&message(open(&[("base.csv", rows[0]), ("test.csv", rows[1])])), &["no parts of one table"]);
+    has(&message(open(&[("purchases.csv", rows[0]), ("returns.csv", rows[1])])), &["returns.csv", "did not like"]);
     has(&message(open(&[("part-0.csv", rows[0]), ("_delta_log/0.json", "")])), &["Delta"]);
     has(&message(open(&[("a.csv", rows[0]), ("b.csv", "user,item\n1.0,x\n2.0,x\n3.0,x\n")])), &["`1.0`"]);
 }
