@@ -110,6 +110,5 @@ fn gather(table: &Tensor, rows: &Tensor) -> Tensor {
 }
 
 fn genre_matrix(data: &Training, device: Device) -> Tensor {
-    let identity = Tensor::eye(data.genres.columns() as i64, (Kind::Float, device));
-    tensor::Bags::new(&data.genres, device).times(&identity).narrow(0, 0, data.items as i64)
+    Bags::new(&data.genres, device).rows(0..data.items).dense()
 }

@@ -92,39 +92,3 @@ pub(super) fn write_product(out: &mut Tensor, left: &Tensor, right: &Tensor) {
     // SAFETY: only the operands are read meanwhile, and they lie elsewhere.
     product_into(left, right, unsafe { raw::floats_mut(out) });
 }
-
-/// A sparse matrix on a device.
-pub struct Bags {
-    starts: Tensor,
-    pub indices: Tensor,
-    pub values: Tensor,
-}
-
-impl Bags {
-    pub fn new(sparse: &Sparse, device: Device) -> Self {
-        let (_, columns, values) = sparse.parts();
-        Self {
-            starts: starts(sparse).to(device),
-            indices: indices(columns, device),
-            values: Tensor::from_slice(values).to(device),
-        }
-    }
-
-    /// `self × dense`, outside autograd.
-    pub fn times(&self, dense: &Tensor) -> Tensor {
-        const SUM: i64 = 0;
-        let dense = dense.detach().contiguous();
-        Tensor::internal_embedding_bag_forward_only(
-            &dense,
-            &self.indices,
-            &self.starts,
-            false,
-            SUM,
-            false,
-            Some(&self.values),
-            true,
-            -1,
-        )
-        .0
-    }
-}

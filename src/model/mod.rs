@@ -2,12 +2,16 @@
 //!
 //! A model never prints, opens a file, ranks, or sees an outside id.
 
+pub mod batch;
 pub mod settings;
 pub mod weights;
 
-use crate::compute::table::Table;
+pub use batch::QueryBatch;
+
+use crate::compute::{table::Table, tensor};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use tch::{Device, Tensor};
 
 /// Whom to score: a user of the training set, a history, or both.
 #[derive(Clone, Copy)]
@@ -68,6 +72,17 @@ pub trait Model: Send + Sync {
         Ok(None)
     }
 
+    /// Where its scores are made. On a GPU, lists are made there too, from [`Model::score_tensor`].
+    fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    /// The same scores as a matrix on the batch's device. By default they are made on the host and copied there.
+    fn score_tensor(&self, batch: &QueryBatch) -> Result<Tensor> {
+        let scores = scores_of(self, batch.queries)?;
+        Ok(tensor::matrix(&scores, [batch.queries.len(), self.items()]).to(batch.clicks.device()))
+    }
+
     /// `None` from a ranking model. An index past the training set's is an unseen id.
     fn predict(&self, _users: &[u32], _items: &[u32]) -> Option<Predictions> {
         None
@@ -98,6 +113,12 @@ fn scores_of(model: &(impl Model + ?Sized), queries: &[Query]) -> Result<Vec<f32
     let mut scores = vec![0.0; queries.len() * model.items()];
     model.score(queries, &mut scores)?;
     Ok(scores)
+}
+
+/// [`Model::score`] for a model that defines [`Model::score_tensor`].
+pub fn score_by_tensor(model: &impl Model, queries: &[Query], scores: &mut [f32]) -> Result<()> {
+    tensor::copy_into(&model.score_tensor(&QueryBatch::new(queries, model.items(), model.device()))?, scores);
+    Ok(())
 }
 
 /// The scores of someone who liked `item` alone.

@@ -1,6 +1,6 @@
 //! The one way to a person's list. Evaluation and `recommend` both take it, so a figure describes what people get.
 
-use super::{List, Person, Standing, top_lists, top_unseen};
+use super::{Crowd, List, Person, Standing, top_lists, top_unseen};
 use crate::{data::training::Task, model::Model};
 use anyhow::Result;
 use rayon::prelude::*;
@@ -15,11 +15,30 @@ pub struct Lister<'a> {
 impl Lister<'_> {
     /// Each person's best `length` unseen items.
     pub fn lists(&self, people: &[Person], standing: &[Standing], length: usize) -> Result<Vec<List>> {
+        self.lists_again(&mut None, people, standing, length)
+    }
+
+    /// The same for people who are asked about again and again. On a GPU, `crowd` keeps their histories there.
+    pub fn lists_again(
+        &self,
+        crowd: &mut Option<Crowd>,
+        people: &[Person],
+        standing: &[Standing],
+        length: usize,
+    ) -> Result<Vec<List>> {
         let is_stranger: Vec<bool> = people.iter().map(|person| self.is_stranger(person)).collect();
         let with_role = |wanted: bool| {
             Vec::from_iter((0..people.len()).filter(|&at| is_stranger[at] == wanted).map(|at| people[at]))
         };
-        let mut personal = top_lists(self.model, &with_role(false), standing, length)?.into_iter();
+        let known = with_role(false);
+        let personal = if self.model.device().is_cuda() {
+            crowd
+                .get_or_insert_with(|| Crowd::new(self.model, &known))
+                .top_lists(self.model, &known, standing, length)?
+        } else {
+            top_lists(self.model, &known, standing, length)?
+        };
+        let mut personal = personal.into_iter();
         let popularity = self.popularity();
         let most_popular = |person: &Person| top_unseen(&mut popularity.clone(), person, standing, length);
         let mut popular = with_role(true).par_iter().map(most_popular).collect::<Vec<_>>().into_iter();

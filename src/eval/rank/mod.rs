@@ -1,8 +1,10 @@
 //! The one top-N: seen items, filters and ties.
 
+mod device;
 mod lister;
 mod pruned;
 
+pub use device::{Crowd, top_columns};
 pub use lister::Lister;
 
 use crate::{

@@ -1,11 +1,8 @@
 //! A model's learned state: named tensors, which is also how it is saved.
 
 mod population;
-mod shared;
 
-pub use shared::SharedWeights;
-
-use crate::compute::{sparse::Sparse, table::Table, tensor};
+use crate::compute::{shared::Shared, sparse::Sparse, table::Table, tensor};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use tch::{Device, Tensor};
@@ -23,6 +20,9 @@ pub fn is_private(name: &str) -> bool {
 /// Named tensors. Cloning shares them.
 #[derive(Default)]
 pub struct Weights(BTreeMap<String, Tensor>);
+
+/// Weights that many threads may read at once.
+pub type SharedWeights = Shared<Weights>;
 
 impl Clone for Weights {
     fn clone(&self) -> Self {
@@ -136,6 +136,11 @@ impl Weights {
     /// The same names with changed tensors.
     pub fn map(&self, change: impl Fn(&Tensor) -> Tensor) -> Self {
         self.iter().map(|(name, tensor)| (name, change(tensor))).collect()
+    }
+
+    /// The same numbers on `device`, outside autograd.
+    pub fn to(&self, device: Device) -> Self {
+        self.map(|tensor| tensor.detach().to(device))
     }
 
     /// A copy that further training leaves alone.

@@ -2,11 +2,7 @@
 //! divergence with one Gibbs step: sample the hidden units, reconstruct the clicks, infer the units again.
 
 use crate::{
-    compute::{
-        adam::Adam,
-        scratch::Scratch,
-        tensor::{Bags, product},
-    },
+    compute::{adam::Adam, scratch::Scratch, tensor::product},
     models::parts::{network, prelude::*, projection::clicks_of},
 };
 use rand::RngExt;

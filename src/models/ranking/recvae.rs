@@ -95,7 +95,7 @@ impl Learner for Alternation<'_> {
             };
             let components = [
                 centred(0.0),
-                encode(previous, &tensor::Bags::new(whole, device).times(&previous["input"])),
+                encode(previous, &Bags::new(whole, device).times(&previous["input"])),
                 centred(WIDE_LOG_VARIANCE),
             ];
             let densities: Vec<_> = components

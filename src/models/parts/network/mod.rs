@@ -16,7 +16,7 @@ use crate::compute::{
     adam::Adam,
     random::Random,
     scratch::Scratch,
-    tensor::{Bags, product, total},
+    tensor::{product, total},
 };
 pub use batch::{Batch, Target, compact};
 

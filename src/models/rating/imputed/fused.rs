@@ -4,10 +4,7 @@
 
 use super::*;
 use crate::{
-    compute::{
-        sparse::group_positions,
-        tensor::{Bags, row_totals, scalar},
-    },
+    compute::{sparse::group_positions, tensor::scalar},
     data::rows::counts,
 };
 
@@ -15,8 +12,7 @@ pub struct Fused<'a> {
     settings: &'a Imputed,
     /// A column of the item means.
     means: Tensor,
-    /// For each rating in `by_user` order: its user and itself.
-    user_of: Tensor,
+    /// In `by_user` order.
     ratings: Tensor,
     /// Ratings less their item's mean (described), or the current errors (coded).
     by_user: Bags,
@@ -39,8 +35,6 @@ impl<'a> Fused<'a> {
         let mut by_user = Bags::new(data.by_user(), device);
         let mut by_item = Bags::new(data.by_item(), device);
         let transposed = tensor::indices(&group_positions(data.by_user().parts().1, data.items).0, device);
-        let user_of: Vec<u32> =
-            (0..data.users).flat_map(|user| data.by_user().span(user).map(move |_| user as u32)).collect();
         let ratings = problem.rescale(&by_user.values);
         by_user.values = &ratings - means.view(-1).index_select(0, &by_user.indices);
         by_item.values = by_user.values.index_select(0, &transposed);
@@ -51,8 +45,7 @@ impl<'a> Fused<'a> {
             Variant::Described => sum(blanks * means.square()) + sum(ratings.square()),
             Variant::Coded => sum(blanks * means.abs()),
         });
-        let user_of = tensor::indices(&user_of, device);
-        Self { settings, means, user_of, ratings, by_user, by_item, transposed, constant }
+        Self { settings, means, ratings, by_user, by_item, transposed, constant }
     }
 
     /// The part of the squared error that varies, and half its gradient.
@@ -69,12 +62,7 @@ impl<'a> Fused<'a> {
     /// The same when only the rated cells count.
     fn coded(&mut self, Variables { users, items }: &Variables) -> (Tensor, Variables) {
         let Self { by_user, by_item, .. } = self;
-        let chunk = (if users.device().is_cuda() { 1 << 26 } else { 1 << 18 }) / self.settings.factors as i64;
-        let pairs = self.user_of.split(chunk, 0).into_iter().zip(by_user.indices.split(chunk, 0));
-        let products: Vec<_> = pairs
-            .map(|(user, item)| row_totals(&(users.index_select(0, &user) * items.index_select(0, &item))))
-            .collect();
-        by_user.values = Tensor::cat(&products, 0).view(-1) - &self.ratings;
+        by_user.values = by_user.products(users, items) - &self.ratings;
         by_item.values = by_user.values.index_select(0, &self.transposed);
         (sum(by_user.values.square()), Variables { users: by_user.times(items), items: by_item.times(users) })
     }

@@ -16,7 +16,7 @@ mod graph;
 #[cfg(test)]
 mod tests;
 
-use super::{latent::Engine, mean::item_means};
+use super::mean::item_means;
 use crate::{
     data::held_out::HeldOut,
     eval::{evaluate, metrics::Metrics},

@@ -22,19 +22,6 @@ use crate::{
     train::Keep,
 };
 
-/// How a gradient is computed.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Engine {
-    /// Whichever suits the model and the device.
-    #[default]
-    Auto,
-    /// The notebook's graph, under libtorch's autograd.
-    Graph,
-    /// The same gradient, derived by hand.
-    Fused,
-}
-
 /// The notebook's model without factors.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Bias {
