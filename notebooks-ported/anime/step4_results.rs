@@ -39,7 +39,7 @@ pub fn plot_titles(split: &Split, study: &mut Comparison) -> Result<()> {
     };
     let known = recommender.best_known(600);
     let (famous, others) = known.split_at(known.len().min(30));
-    let names = famous.iter().map(|&item| recommender.items().label(item).chars().take(32).collect()).collect();
+    let names = famous.iter().map(|&item| recommender.items().label(item).into()).collect();
     let series = vec![
         Series::new("often rated", Mark::Dots, 7, others.iter().map(place)),
         Series::new("the most rated", Mark::Named(names), 1, famous.iter().map(place)),

@@ -59,8 +59,7 @@ pub fn plot_mae_by_users(data: &Dataset, parts: &Parts, tuned: Option<Plan>, stu
         let points = groupings.iter().map(measure).collect::<Result<Vec<_>>>()?;
         let listed = Vec::from_iter(points.iter().map(|(users, mae)| format!("{mae:.4} with {users}")));
         study.note(&format!("{name}'s test MAE by users (fused engine): {}", listed.join(", ")));
-        series.push(Series::new(name, Mark::Line, colour, points.clone()));
-        series.push(Series::new("", Mark::Dots, colour, points));
+        series.push(Series::new(name, Mark::Line, colour, points));
     }
     let chart = Chart::new("test MAE by the number of users", "users that a model learns from", "test MAE", series);
     study.picture("users", &[chart])

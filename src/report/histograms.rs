@@ -19,12 +19,11 @@ fn histogram(title: &str, x_label: &str, y_label: &str, values: &[f64]) -> Chart
 
 /// Bins that double in width: 1, 2 to 3, 4 to 7, and so on.
 fn count_histogram(owner: &str, what: &str, moments: &[[f64; 3]]) -> Chart {
-    let width = 2_f64.log10();
     let mut counts = [0.0; 33];
     moments.iter().for_each(|[count, ..]| counts[count.log2() as usize] += 1.0);
     let bars =
-        (0..).zip(counts).filter(|(_, count)| *count > 0.0).map(|(bin, count)| ((f64::from(bin) + 0.5) * width, count));
-    let series = vec![Series::new("", Mark::Bars(width), 0, bars)];
+        (0..).zip(counts).filter(|(_, count)| *count > 0.0).map(|(bin, count)| ((f64::from(bin) + 0.5).exp2(), count));
+    let series = vec![Series::new("", Mark::Bars(2_f64.log10()), 0, bars)];
     Chart {
         log_x: true,
         ..Chart::new(&format!("{what} per {owner}"), &format!("{what} (logarithmic)"), &format!("{owner}s"), series)
