@@ -15,6 +15,7 @@ mod library;
 mod lists;
 mod matching;
 mod ownership;
+mod pictures;
 mod properties;
 mod reports;
 mod sharing;

@@ -140,7 +140,8 @@ fn the_first_releases_runs_and_comparisons_are_known_by_their_content() {
     spares_each_edited_file(&sandbox, "run", "train mean board --out run --force");
     refused(&sandbox, "compare board --models mean --out comparison", &["--force"]);
     spares_each_edited_file(&sandbox, "comparison", "compare board --models mean --out comparison --force");
-    sandbox.ok("plot copy/run");
+    sandbox.ok("train bias board --out other");
+    sandbox.ok("plot copy/run other --out copy/run --force");
     sandbox.ok("train mean board --out copy/run --force");
 }
 

@@ -138,11 +138,12 @@ impl Run {
             let curves = &self.curves;
             let name = &self.record.name;
             let picture = std::thread::scope(|scope| {
-                let picture = scope.spawn(|| report::png(&[curves::twin_chart(name, curves)]));
+                let draw = || report::png(&[curves::twin_chart(name, curves)]);
+                let picture = curves::has_epochs(curves).then(|| scope.spawn(draw));
                 self.recommender.write(folder)?;
-                picture.join().ok().context("the curves could not be drawn")?
+                picture.map(|picture| picture.join().ok().context("the curves could not be drawn")?).transpose()
             })?;
-            fs::write(folder.join("curves.png"), picture)?;
+            picture.map(|picture| fs::write(folder.join("curves.png"), picture)).transpose()?;
             fs::write(folder.join("curves.csv"), curves::to_csv(curves)?)?;
             fs::write(folder.join(RECORD_FILE), format!("{:#}\n", serde_json::to_value(&self.record)?))?;
             tensorboard::write(folder, curves)?;
