@@ -1,4 +1,4 @@
-//! Seeded generators. libtorch's own is process-wide, so it is never used.
+//! Seeded generators on the host. libtorch's own is process-wide, so it is never used.
 
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_distr::StandardNormal;
