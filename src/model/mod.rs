@@ -79,8 +79,7 @@ pub trait Model: Send + Sync {
 
     /// The same scores as a matrix on the batch's device. By default they are made on the host and copied there.
     fn score_tensor(&self, batch: &QueryBatch) -> Result<Tensor> {
-        let scores = scores_of(self, batch.queries)?;
-        Ok(tensor::matrix(&scores, [batch.queries.len(), self.items()]).to(batch.clicks.device()))
+        uploaded_scores(self, batch)
     }
 
     /// `None` from a ranking model. An index past the training set's is an unseen id.
@@ -113,6 +112,12 @@ fn scores_of(model: &(impl Model + ?Sized), queries: &[Query]) -> Result<Vec<f32
     let mut scores = vec![0.0; queries.len() * model.items()];
     model.score(queries, &mut scores)?;
     Ok(scores)
+}
+
+/// A model's [`Model::score`], copied to the batch's device.
+pub fn uploaded_scores(model: &(impl Model + ?Sized), batch: &QueryBatch) -> Result<Tensor> {
+    let scores = scores_of(model, batch.queries)?;
+    Ok(tensor::matrix(&scores, [batch.queries.len(), model.items()]).to(batch.clicks.device()))
 }
 
 /// [`Model::score`] for a model that defines [`Model::score_tensor`].

@@ -3,7 +3,7 @@
 use super::{USER, Weights};
 use crate::compute::tensor;
 use anyhow::Result;
-use tch::{Device, Tensor};
+use tch::Tensor;
 
 /// The moments of a tensor's rows, each in the shape of one row.
 pub struct Population {
@@ -14,9 +14,13 @@ pub struct Population {
 }
 
 impl Population {
-    /// Sums in a fixed order, so that the same rows give the same bytes with any number of threads.
+    /// The CPU sums in a fixed order, so that the same rows give the same bytes with any number of threads.
     fn of(rows: &Tensor) -> Self {
-        let rows = rows.detach().to(Device::Cpu).contiguous();
+        let rows = rows.detach().contiguous();
+        if rows.device().is_cuda() {
+            let (variance, mean) = rows.var_mean_dim(0, false, true);
+            return Self { mean, variance, count: rows.size()[0] as usize };
+        }
         let mut shape = rows.size();
         let count = std::mem::replace(&mut shape[0], 1) as usize;
         let width = shape.iter().product::<i64>() as usize;

@@ -2,12 +2,14 @@
 //!
 //! Scaling by the spread over all items would let a model whose scores are mostly zero drown the others.
 
-use super::members::{Members, standard_scores};
+use super::members::{Members, standard_scores, standard_tensor};
 use crate::models::ranking::{user_knn::UserKnn, vae::Vae};
 use crate::recipe::{Plan, Registry};
 use crate::{eval::rank, model::settings::Settings, models::parts::prelude::*};
 
 const LEADERS: usize = 50;
+/// Keeps leaders that are all alike from being scaled without bound.
+const LEAST_UNIT: f32 = 1e-3;
 
 /// A weighted blend of any ranking models.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -112,17 +114,43 @@ impl Model for Blend {
         self.0.iter().map(|(member, _)| member.items()).min().unwrap_or(0)
     }
 
+    fn device(&self) -> Device {
+        self.0.iter().map(|(member, _)| member.device()).find(|device| device.is_cuda()).unwrap_or(Device::Cpu)
+    }
+
+    /// The definition. The last of a member's leaders scores 0, and their mean 1.
+    fn score_tensor(&self, batch: &QueryBatch) -> Result<Tensor> {
+        let seen = batch.clicks.dense();
+        let scaled = |(member, share): &(Box<dyn Model>, f32)| {
+            let own = standard_tensor(&**member, batch, &seen)?;
+            let unseen = own.masked_fill(&seen.gt(0.0), f64::NEG_INFINITY);
+            let (leaders, _) = unseen.topk(LEADERS.min(self.items()) as i64, 1, true, false);
+            // Someone with few unseen items has fewer leaders.
+            let is_missing = leaders.isinf();
+            let floor = leaders.masked_fill(&is_missing, f64::INFINITY).amin(1, true).nan_to_num(0.0, 0.0, 0.0);
+            let count = tensor::row_totals(&is_missing.logical_not()).clamp_min(1.0);
+            let unit = tensor::row_totals(&(leaders - &floor).clamp_min(0.0)) / count;
+            Ok((own - floor) / unit.clamp_min(f64::from(LEAST_UNIT)) * f64::from(*share))
+        };
+        self.0.iter().map(scaled).sum()
+    }
+
+    /// The same in loops, which are quicker on the CPU.
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
+        if self.device().is_cuda() {
+            return score_by_tensor(self, queries, scores);
+        }
         scores.fill(0.0);
         let items = self.items();
         for (member, share) in &self.0 {
             let own = standard_scores(&**member, queries, items)?;
             scores.par_chunks_mut(items).zip(own.par_chunks(items)).zip(queries).for_each(|((sums, own), query)| {
-                // The last of the leaders scores 0, and their mean 1.
                 let leaders = rank::top(own, LEADERS, |item| !query.items.contains(&(item as u32)));
                 let floor = leaders.last().map_or(0.0, |leader| leader.1);
                 let unit = leaders.iter().map(|leader| leader.1 - floor).sum::<f32>() / leaders.len() as f32;
-                sums.iter_mut().zip(own).for_each(|(sum, score)| *sum += share * (score - floor) / unit.max(1e-3));
+                sums.iter_mut()
+                    .zip(own)
+                    .for_each(|(sum, score)| *sum += share * (score - floor) / unit.max(LEAST_UNIT));
             });
         }
         Ok(())

@@ -2,7 +2,10 @@
 
 use crate::{
     eval::rank,
-    model::settings::{self, Settings},
+    model::{
+        settings::{self, Settings},
+        uploaded_scores,
+    },
     models::parts::prelude::*,
     recipe::{ModelKind, Plan, Registry, Spec},
 };
@@ -111,9 +114,13 @@ impl Members {
 
     /// Fits each member, or takes it from the trainer's memo.
     pub fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        self.linked
-            .iter()
-            .try_fold(Weights::default(), |all, (label, spec)| Ok(all.with_part(label, &spec.fit(trainer)?)))
+        let offered = trainer.device;
+        self.linked.iter().try_fold(Weights::default(), |all, (label, spec)| {
+            trainer.device = spec.device(offered);
+            let weights = spec.fit(trainer);
+            trainer.device = offered;
+            Ok(all.with_part(label, &weights?))
+        })
     }
 
     pub fn build(&self, weights: &Weights, device: Device) -> Result<Vec<Box<dyn Model>>> {
@@ -141,4 +148,21 @@ pub fn standard_scores(member: &dyn Model, queries: &[Query], items: usize) -> R
         scores.iter_mut().for_each(|score| *score = (*score - mean as f32) * scale);
     });
     Ok(scores)
+}
+
+/// The same in tensors. `seen` is the batch's clicks, dense.
+pub fn standard_tensor(member: &dyn Model, batch: &QueryBatch, seen: &Tensor) -> Result<Tensor> {
+    let scores = score_tensor_of(member, batch)?.narrow(1, 0, seen.size()[1]).to_kind(Kind::Double);
+    let unseen = 1.0 - seen;
+    let total = |values: &Tensor| values.sum_dim_intlist(1, true, Kind::Double);
+    let count = total(&unseen).clamp_min(1.0);
+    let centred = &scores - total(&(&scores * &unseen)) / &count;
+    let variance = total(&(centred.square() * &unseen)) / &count;
+    let is_flat = variance.le_tensor(&(1e-12 * total(&scores.square()) / &count));
+    Ok((centred * variance.rsqrt().masked_fill(&is_flat, 0.0)).to_kind(Kind::Float))
+}
+
+/// A member that stays on the CPU is asked there.
+fn score_tensor_of(member: &dyn Model, batch: &QueryBatch) -> Result<Tensor> {
+    if member.device() == batch.clicks.device() { member.score_tensor(batch) } else { uploaded_scores(member, batch) }
 }

@@ -3,3 +3,5 @@
 pub mod hybrid;
 pub mod members;
 pub mod stack;
+#[cfg(test)]
+mod tests;

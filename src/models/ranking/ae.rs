@@ -2,7 +2,10 @@
 //! `ae`, a denoising autoencoder, and `deep`, which is shown 70% of a user's clicks and predicts the rest.
 
 use crate::models::parts::{
-    network::{Network, Passes, Regimen, Scorer, Step, layers::linear},
+    network::{
+        Body, Network, Passes, Regimen, Scorer, Shape,
+        layers::{Linear, Weight},
+    },
     prelude::*,
 };
 
@@ -22,9 +25,20 @@ pub struct Ae {
 #[serde(transparent)]
 pub struct Deep(pub Ae);
 
-fn body(weights: &Weights, sums: &Tensor) -> Tensor {
-    let names = (2..).map(|layer| format!("layer{layer}")).take_while(|name| weights.has(&format!("{name}.weight")));
-    names.fold((sums + &weights["input.bias"]).tanh(), |hidden, name| linear(weights, &name, &hidden).tanh())
+#[derive(Clone)]
+struct Tanhs {
+    input_bias: Weight,
+    layers: Vec<Linear>,
+}
+
+impl Body for Tanhs {
+    fn load(weights: &Weights) -> Result<Self> {
+        Ok(Self { input_bias: Weight::load(weights, "input.bias")?, layers: Linear::load_numbered(weights)? })
+    }
+
+    fn forward(&self, sums: &Tensor) -> Tensor {
+        self.layers.iter().fold((sums + &*self.input_bias).tanh(), |hidden, layer| layer.forward(&hidden).tanh())
+    }
 }
 
 impl Recipe for Ae {
@@ -43,17 +57,22 @@ impl Recipe for Ae {
         Self { layers: 1, regimen: Regimen { hidden: 200, ..Regimen::defaults(size) } }
     }
 
+    fn uses_gpu(&self) -> bool {
+        self.regimen.engine.uses_gpu()
+    }
+
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let hidden = self.regimen.hidden;
         let device = trainer.device;
-        let layers: Vec<_> = (2..=self.layers).map(|layer| (format!("layer{layer}"), [hidden, hidden])).collect();
-        let network = Network::new(self.regimen, trainer, &layers, hidden)?;
-        let mut passes = Passes { network, body: |step: Step, _| (body(step.weights, step.sums), None) };
+        let layers = (2..=self.layers).map(|layer| (format!("layer{layer}"), [hidden, hidden])).collect();
+        let network = Network::new(self.regimen, trainer, Shape { layers, others: Weights::default(), last: hidden })?;
+        let body = Tanhs::load(&network.weights)?;
+        let mut passes = Passes::new(network, |sums, _, _| (body.forward(sums), None));
         trainer.run(&mut passes, self.regimen.schedule(trainer.data), |weights| self.build(weights, device))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        Scorer::load(weights, device, body)
+        Scorer::<Tanhs>::load(weights, device)
     }
 }
 
@@ -69,6 +88,10 @@ impl Recipe for Deep {
             layers: 2,
             regimen: Regimen { hidden: 1000, dropout: 0.3, learning_rate: 0.0005, ..Regimen::defaults(size) },
         })
+    }
+
+    fn uses_gpu(&self) -> bool {
+        self.0.uses_gpu()
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {

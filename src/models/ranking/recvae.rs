@@ -4,8 +4,8 @@
 
 use crate::models::parts::{
     network::{
-        self, Network, Regimen, Scorer, Step, Target, Update,
-        layers::{Gaussian, linear},
+        self, Body, Network, Optimiser, Regimen, Scorer, Shape, Step, Target, Update,
+        layers::{Gaussian, Linear, Weight},
     },
     prelude::*,
 };
@@ -30,15 +30,38 @@ pub struct RecVae {
     pub regimen: Regimen,
 }
 
-fn encode(weights: &Weights, sums: &Tensor) -> Gaussian {
-    let activate = |layer: Tensor| layer.silu().layer_norm([layer.size()[1]], None::<Tensor>, None, 0.1, false);
-    let mut hidden = activate(sums + &weights["input.bias"]);
-    let mut earlier = hidden.shallow_clone();
-    for layer in 2..=LAYERS {
-        hidden = activate(linear(weights, &format!("layer{layer}"), &hidden) + &earlier);
-        earlier = &earlier + &hidden;
+#[derive(Clone)]
+struct Encoder {
+    input_bias: Weight,
+    layers: Vec<Linear>,
+    last: Linear,
+}
+
+impl Encoder {
+    fn encode(&self, sums: &Tensor) -> Gaussian {
+        let activate = |layer: Tensor| layer.silu().layer_norm([layer.size()[1]], None::<Tensor>, None, 0.1, false);
+        let mut hidden = activate(sums + &*self.input_bias);
+        let mut earlier = hidden.shallow_clone();
+        for layer in &self.layers {
+            hidden = activate(layer.forward(&hidden) + &earlier);
+            earlier = &earlier + &hidden;
+        }
+        Gaussian::from_halves(&self.last.forward(&hidden))
     }
-    Gaussian::from_halves(&linear(weights, "encoder", &hidden))
+}
+
+impl Body for Encoder {
+    fn load(weights: &Weights) -> Result<Self> {
+        Ok(Self {
+            input_bias: Weight::load(weights, "input.bias")?,
+            layers: Linear::load_numbered(weights)?,
+            last: Linear::load(weights, "encoder")?,
+        })
+    }
+
+    fn forward(&self, sums: &Tensor) -> Tensor {
+        self.encode(sums).mean
+    }
 }
 
 impl Recipe for RecVae {
@@ -59,65 +82,85 @@ impl Recipe for RecVae {
         Self { factors: 200, kl_weight: 0.005, regimen }
     }
 
+    fn uses_gpu(&self) -> bool {
+        self.regimen.engine.uses_gpu()
+    }
+
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let hidden = self.regimen.hidden;
         let device = trainer.device;
         let layers = (2..=LAYERS).map(|layer| (format!("layer{layer}"), [hidden, hidden]));
-        let layers: Vec<_> = layers.chain([("encoder".into(), [hidden, 2 * self.factors])]).collect();
-        let network = Network::new(self.regimen, trainer, &layers, self.factors)?;
-        let mut alternation = Alternation { settings: self, previous: network.weights.snapshot(), network };
+        let layers = layers.chain([("encoder".into(), [hidden, 2 * self.factors])]).collect();
+        let shape = Shape { layers, others: Weights::default(), last: self.factors };
+        let network = Network::new(self.regimen, trainer, shape)?;
+        let mut alternation = Alternation {
+            settings: self,
+            encoder: Encoder::load(&network.weights)?,
+            optimisers: [Update::Encoder, Update::Decoder].map(|update| network.optimiser(update)),
+            prior: Prior::new(&network.weights)?,
+            network,
+        };
         trainer.run(&mut alternation, self.regimen.schedule(trainer.data), |weights| self.build(weights, device))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        Scorer::load(weights, device, |weights, sums| encode(weights, sums).mean)
+        Scorer::<Encoder>::load(weights, device)
+    }
+}
+
+/// The composite prior, with a copy of the encoder as it was after the last epoch.
+struct Prior {
+    input: Weight,
+    encoder: Encoder,
+    standard: Gaussian,
+    wide: Gaussian,
+}
+
+impl Prior {
+    fn new(weights: &Weights) -> Result<Self> {
+        let weights = weights.select(|name| name != "output").snapshot();
+        let input = Weight::load(&weights, "input")?;
+        let constant = |value: f64| Tensor::full([], value, (Kind::Float, input.device()));
+        let centred = |log_variance: f64| Gaussian { mean: constant(0.0), log_variance: constant(log_variance) };
+        Ok(Self { encoder: Encoder::load(&weights)?, standard: centred(0.0), wide: centred(WIDE_LOG_VARIANCE), input })
+    }
+
+    fn log_density(&self, step: &dyn Step, at: &Tensor) -> Tensor {
+        let previous = self.encoder.encode(&step.whole_sums(&self.input));
+        let components = [&self.standard, &previous, &self.wide].into_iter().zip(MIXTURE);
+        let densities = Vec::from_iter(components.map(|(component, share)| component.log_density(at) + share.ln()));
+        Tensor::stack(&densities, 0).logsumexp(0, false)
     }
 }
 
 struct Alternation<'a> {
     settings: &'a RecVae,
     network: Network<'a>,
-    /// The encoder as it was after the last epoch.
-    previous: Weights,
+    encoder: Encoder,
+    /// The encoder's and the decoder's.
+    optimisers: [Optimiser; 2],
+    prior: Prior,
 }
 
 impl Learner for Alternation<'_> {
     fn epoch(&mut self, epoch: usize) -> Result<f64> {
-        let Self { settings: RecVae { kl_weight, regimen, .. }, network, previous } = self;
-        let penalised = |step: Step| {
-            let posterior = encode(step.weights, step.sums);
-            let whole = &step.batch.whole;
-            let device = step.sums.device();
-            let latent = posterior.sample(step.random);
-            let centred = |log_variance: f64| Gaussian {
-                mean: Tensor::zeros([], (Kind::Float, device)),
-                log_variance: Tensor::full([], log_variance, (Kind::Float, device)),
-            };
-            let components = [
-                centred(0.0),
-                encode(previous, &Bags::new(whole, device).times(&previous["input"])),
-                centred(WIDE_LOG_VARIANCE),
-            ];
-            let densities: Vec<_> = components
-                .iter()
-                .zip(MIXTURE)
-                .map(|(component, share)| component.log_density(&latent) + share.ln())
-                .collect();
-            let divergence = posterior.log_density(&latent) - Tensor::stack(&densities, 0).logsumexp(0, false);
-            let weights: Vec<f32> =
-                (0..whole.rows()).map(|user| *kl_weight as f32 * whole.span(user).len() as f32).collect();
-            (latent, Some(tensor::total(&(divergence * tensor::column(&weights, device)))))
+        let Self { settings, network, encoder, optimisers: [of_encoder, of_decoder], prior } = self;
+        let penalised = |sums: &Tensor, step: &mut dyn Step| {
+            let posterior = encoder.encode(sums);
+            let latent = posterior.sample(|shape| step.noise(shape));
+            let divergence = posterior.log_density(&latent) - prior.log_density(step, &latent);
+            (latent, Some(tensor::total(&(divergence * (step.click_counts() * settings.kl_weight)))))
         };
-        let mut loss = 0.0;
+        let mut loss = Tensor::new();
         for _ in 0..ENCODER_PASSES {
-            loss = network.pass(regimen.rate(epoch), regimen.dropout, Update::Encoder, penalised)?;
+            loss = network.pass(of_encoder, epoch, settings.regimen.dropout, &penalised)?;
         }
-        *previous = network.weights.snapshot();
-        network.pass(regimen.rate(epoch), 0.0, Update::Decoder, |step| {
-            let _without_gradients = tch::no_grad_guard();
-            (encode(step.weights, step.sums).sample(step.random), None)
-        })?;
-        Ok(loss)
+        *prior = Prior::new(&network.weights)?;
+        let fixed = |sums: &Tensor, step: &mut dyn Step| {
+            (tch::no_grad(|| encoder.encode(sums).sample(|shape| step.noise(shape))), None)
+        };
+        drop(network.pass(of_decoder, epoch, 0.0, &fixed)?);
+        Ok(tensor::scalar(&loss))
     }
 
     fn weights(&self) -> Weights {

@@ -4,8 +4,8 @@
 
 use crate::models::parts::{
     network::{
-        self, Network, Passes, Regimen, Scorer, Step,
-        layers::{Gaussian, linear},
+        self, Body, Network, Passes, Regimen, Scorer, Shape,
+        layers::{Gaussian, Linear, Weight},
     },
     prelude::*,
 };
@@ -24,12 +24,35 @@ pub struct Vae {
     pub regimen: Regimen,
 }
 
-fn encode(weights: &Weights, sums: &Tensor) -> Gaussian {
-    Gaussian::from_halves(&linear(weights, "encoder", &(sums + &weights["input.bias"]).tanh()))
+#[derive(Clone)]
+struct Coder {
+    input_bias: Weight,
+    encoder: Linear,
+    decoder: Linear,
 }
 
-fn decode(weights: &Weights, latent: &Tensor) -> Tensor {
-    linear(weights, "decoder", latent).tanh()
+impl Coder {
+    fn encode(&self, sums: &Tensor) -> Gaussian {
+        Gaussian::from_halves(&self.encoder.forward(&(sums + &*self.input_bias).tanh()))
+    }
+
+    fn decode(&self, latent: &Tensor) -> Tensor {
+        self.decoder.forward(latent).tanh()
+    }
+}
+
+impl Body for Coder {
+    fn load(weights: &Weights) -> Result<Self> {
+        Ok(Self {
+            input_bias: Weight::load(weights, "input.bias")?,
+            encoder: Linear::load(weights, "encoder")?,
+            decoder: Linear::load(weights, "decoder")?,
+        })
+    }
+
+    fn forward(&self, sums: &Tensor) -> Tensor {
+        self.decode(&self.encode(sums).mean)
+    }
 }
 
 impl Recipe for Vae {
@@ -58,22 +81,27 @@ impl Recipe for Vae {
         Self { factors: 200, kl_weight: 0.02, regimen }
     }
 
+    fn uses_gpu(&self) -> bool {
+        self.regimen.engine.uses_gpu()
+    }
+
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let hidden = self.regimen.hidden;
         let device = trainer.device;
-        let layers = [("encoder".into(), [hidden, 2 * self.factors]), ("decoder".into(), [self.factors, hidden])];
-        let body = |step: Step, epoch: usize| {
-            let posterior = encode(step.weights, step.sums);
+        let layers = vec![("encoder".into(), [hidden, 2 * self.factors]), ("decoder".into(), [self.factors, hidden])];
+        let network = Network::new(self.regimen, trainer, Shape { layers, others: Weights::default(), last: hidden })?;
+        let coder = Coder::load(&network.weights)?;
+        let mut passes = Passes::new(network, |sums, step, epoch| {
+            let posterior = coder.encode(sums);
             let Gaussian { mean, log_variance } = &posterior;
-            let divergence = tensor::total(&(log_variance.exp() + mean.square() - 1.0 - log_variance)) * 0.5;
+            let twice_divergence = tensor::total(&(log_variance.expm1() - log_variance + mean.square()));
             let weight = self.kl_weight * epoch as f64 / self.regimen.epochs as f64;
-            (decode(step.weights, &posterior.sample(step.random)), Some(divergence * weight))
-        };
-        let mut passes = Passes { network: Network::new(self.regimen, trainer, &layers, hidden)?, body };
+            (coder.decode(&posterior.sample(|shape| step.noise(shape))), Some(twice_divergence * (0.5 * weight)))
+        });
         trainer.run(&mut passes, self.regimen.schedule(trainer.data), |weights| self.build(weights, device))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        Scorer::load(weights, device, |weights, sums| decode(weights, &encode(weights, sums).mean))
+        Scorer::<Coder>::load(weights, device)
     }
 }

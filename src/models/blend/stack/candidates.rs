@@ -1,6 +1,8 @@
 //! The members' candidates for a person, and the features by which they are re-ranked.
 
+use super::graph::{self, TieTensors};
 use crate::{
+    compute::{cached::Cached, shared::Shared},
     eval::rank,
     models::{blend::members::standard_scores, parts::prelude::*},
 };
@@ -16,7 +18,12 @@ pub struct Ties {
 const TIE_FEATURES: usize = 12;
 
 impl Ties {
-    fn rarity(&self, item: u32) -> f32 {
+    /// A cosine times this is the chance of `item` given `other`, and over it the reverse: a sequel needs its first part.
+    pub fn ratio(&self, item: u32, other: u32) -> f32 {
+        (self.popularity[item as usize] / self.popularity[other as usize]).sqrt()
+    }
+
+    pub fn rarity(&self, item: u32) -> f32 {
         -(self.popularity[item as usize] + 1e-5).ln()
     }
 
@@ -41,8 +48,7 @@ impl Ties {
             let mut missed_need = 0.0_f32;
             let mut best_need = 0.0_f32;
             for (other, cosine) in self.neighbours.entries(item as usize) {
-                // These are the chances of one item given the other: a sequel needs its first part.
-                let ratio = (self.popularity[item as usize] / self.popularity[other as usize]).sqrt();
+                let ratio = self.ratio(item, other);
                 all_weight += cosine.powi(4);
                 if is_seen[other as usize] {
                     second = second.max(best.min(cosine));
@@ -79,40 +85,65 @@ pub struct Proposer {
     pub members: Vec<Box<dyn Model>>,
     pub ties: Ties,
     pub candidates: usize,
+    pub device: Device,
+    tie_tensors: Cached<Shared<TieTensors>>,
 }
 
-/// Each query's candidates, and each candidate's features.
+/// Each person's candidates, and each candidate's features: of shape [people, candidates] and [.., .., features].
 pub struct Proposal {
-    pub items: Vec<u32>,
-    pub features: Vec<f32>,
+    pub items: Tensor,
+    pub features: Tensor,
+}
+
+/// The network has only met people whom the members did not know.
+pub fn as_newcomers<'a>(queries: &[Query<'a>]) -> Vec<Query<'a>> {
+    queries.iter().map(|query| Query { user: None, ..*query }).collect()
 }
 
 impl Proposer {
+    /// Seen items are last, and only fill a list that is otherwise too short.
+    pub const SEEN: f32 = -1e4;
+
+    pub fn new(members: Vec<Box<dyn Model>>, ties: Ties, candidates: usize, device: Device) -> Self {
+        let candidates = candidates.min(ties.popularity.len());
+        Self { members, ties, candidates, device, tie_tensors: Cached::default() }
+    }
+
+    pub fn tie_tensors(&self) -> TieTensors {
+        self.tie_tensors.get_or_make(|| Shared::new(TieTensors::new(&self.ties, self.device))).get()
+    }
+
+    /// The proposal alone, made on the proposer's device.
+    pub fn proposal(&self, queries: &[Query]) -> Result<Proposal> {
+        let items = self.ties.popularity.len();
+        if self.device.is_cuda() {
+            return Ok(graph::propose(self, &QueryBatch::new(queries, items, self.device))?.0);
+        }
+        self.propose(queries, &mut vec![0.0; queries.len() * items])
+    }
+
     pub fn features(&self) -> usize {
         TIE_FEATURES + 1 + 2 * self.members.len()
     }
 
-    /// Writes the members' mean standard score into `blend`, and proposes its best unseen items.
+    /// On the CPU: writes the members' mean standard score into `blend`, and proposes its best unseen items.
     pub fn propose(&self, queries: &[Query], blend: &mut [f32]) -> Result<Proposal> {
         let items = self.ties.popularity.len();
         let width = self.features();
         let ties = &self.ties;
         let candidates = self.candidates;
-        // The network has only met people whom the members did not know.
-        let queries: Vec<_> = queries.iter().map(|query| Query { user: None, ..*query }).collect();
+        let queries = as_newcomers(queries);
         let scores = self
             .members
             .iter()
             .map(|member| standard_scores(&**member, &queries, items))
             .collect::<Result<Vec<_>>>()?;
-        let mut proposal = Proposal {
-            items: vec![0; queries.len() * candidates],
-            features: vec![0.0; queries.len() * candidates * width],
-        };
+        let mut lists = vec![0; queries.len() * candidates];
+        let mut features = vec![0.0; queries.len() * candidates * width];
         let work = (
             blend.par_chunks_mut(items),
-            proposal.items.par_chunks_mut(candidates),
-            proposal.features.par_chunks_mut(candidates * width),
+            lists.par_chunks_mut(candidates),
+            features.par_chunks_mut(candidates * width),
         );
         work.into_par_iter().enumerate().for_each(|(person, (blend, list, rows))| {
             let own: Vec<&[f32]> = scores.iter().map(|scores| &scores[person * items..][..items]).collect();
@@ -120,8 +151,7 @@ impl Proposer {
             own.iter().for_each(|scores| {
                 blend.iter_mut().zip(*scores).for_each(|(sum, score)| *sum += score / own.len() as f32)
             });
-            // Seen items are last, and only fill a list that is otherwise too short.
-            queries[person].items.iter().for_each(|&item| blend[item as usize] = -1e4);
+            queries[person].items.iter().for_each(|&item| blend[item as usize] = Self::SEEN);
             list.iter_mut().zip(rank::top(blend, candidates, |_| true)).for_each(|(slot, (item, _))| *slot = item);
             ties.describe(queries[person].items, list, rows);
             for (member, scores) in own.iter().enumerate() {
@@ -133,6 +163,9 @@ impl Proposer {
                 }
             }
         });
-        Ok(proposal)
+        Ok(Proposal {
+            items: tensor::indices(&lists, Device::Cpu).view([-1, candidates as i64]),
+            features: Tensor::from_slice(&features).view([-1, candidates as i64, width as i64]),
+        })
     }
 }

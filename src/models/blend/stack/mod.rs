@@ -4,27 +4,28 @@
 //! The network learns only from users whom the members did not see. The training users are cut into
 //! folds, the members are fitted without each fold in turn, and that fold's users show some of their clicks.
 
-use candidates::{Proposer, Ties};
 mod candidates;
+mod graph;
+mod reranker;
 
 use super::members::Members;
 use crate::models::ranking::{ease::Ease, ials::Ials};
 use crate::recipe::{Plan, Registry};
 use crate::{
-    compute::{adam::Adam, random::Random},
+    compute::{adam::Adam, draws::Draws, random::Random},
     data::{protocol::hide_a_fifth, rows::counts},
     model::settings::Settings,
     models::{
         parts::{
-            network::{
-                self,
-                layers::{linear, with_linear},
-            },
+            network::{self, layers::with_linear},
             prelude::*,
         },
         ranking::item_knn,
     },
 };
+use candidates::{Proposal, Proposer, Ties};
+use reranker::{Reranker, Rescorer};
+use std::sync::Arc;
 
 /// Neighbours of each item from which its ties to a history are read.
 const NEIGHBOURS: usize = 100;
@@ -64,6 +65,7 @@ impl Recipe for Stack {
     const NAME: &str = "stack";
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "a small network that re-ranks other models' candidates (the most accurate)";
+    const USES_GPU: bool = true;
     const SEARCH: &[Dimension] =
         &[("learning_rate", 0.001, 0.02), ("regularization", 0.01, 1.0), ("hidden", 16.0, 128.0)];
 
@@ -101,7 +103,8 @@ impl Recipe for Stack {
         let data = trainer.data;
         let mut random = trainer.random();
         let members = self.fit_members(trainer)?;
-        let proposer = self.proposer(&members)?;
+        let device = trainer.device;
+        let proposer = Arc::new(self.proposer(&members, device)?);
         let features = proposer.features();
         let candidates = self.candidates.min(data.items);
         memory::require(
@@ -110,7 +113,7 @@ impl Recipe for Stack {
             "lower examples or candidates",
         )?;
         let examples = self.examples(trainer, &mut random)?;
-        let flat = examples.features.flatten(0, 1);
+        let flat = examples.proposal.features.flatten(0, 1);
         let scaling = Weights::default()
             .with("feature_mean", flat.mean_dim(0, true, Kind::Float))
             .with("feature_scale", (flat.std_dim(0, false, true) + 1e-3).reciprocal());
@@ -122,33 +125,29 @@ impl Recipe for Stack {
         ] {
             network = with_linear(network, name, shape, &mut random);
         }
-        let network = network.trainable(Device::Cpu);
-        let adams = network
-            .iter()
-            .map(|(name, weight)| {
-                Adam::new(weight, if name == "item_terms" { ITEM_DECAY } else { self.regularization })
-            })
-            .collect::<Result<_>>()?;
-        let mut descent =
-            Descent { settings: self, fixed: members.with_part("scaling", &scaling), network, adams, examples, random };
-        trainer.run(&mut descent, Schedule::new(self.epochs, 0, NDCG).ceiling(50.0), |weights| {
-            self.build(weights, Device::Cpu)
-        })
+        let network = network.trainable(device);
+        let decay = |name: &str| if name == "item_terms" { ITEM_DECAY } else { self.regularization };
+        let mut descent = Descent {
+            settings: self,
+            adam: Adam::new(network.iter().map(|(name, weight)| (weight, decay(name)))),
+            rescorer: Rescorer::load(&scaling, &network)?,
+            fixed: members.with_part("scaling", &scaling),
+            network,
+            examples,
+            draws: Draws::new(&mut random, device),
+        };
+        let schedule = Schedule::new(self.epochs, 0, NDCG).ceiling(50.0);
+        trainer.run(&mut descent, schedule, |weights| Reranker::load(proposer.clone(), weights))
     }
 
-    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        Ok(Box::new(Reranker {
-            proposer: self.proposer(weights)?,
-            scaling: SharedWeights::new(weights.part("scaling")),
-            network: SharedWeights::new(weights.part("network")),
-        }))
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        Reranker::load(Arc::new(self.proposer(weights, device)?), weights)
     }
 }
 
-/// Lists of candidates, of shape [lists, candidates] or [lists, candidates, features].
+/// Lists of candidates to learn from.
 struct Examples {
-    items: Tensor,
-    features: Tensor,
+    proposal: Proposal,
     /// Each hit's share of its list's weight.
     hits: Tensor,
 }
@@ -172,12 +171,12 @@ impl Stack {
             .with_sparse("item_genres", &data.genres))
     }
 
-    fn proposer(&self, weights: &Weights) -> Result<Proposer> {
-        let members = self.members.build(weights, Device::Cpu)?;
+    fn proposer(&self, weights: &Weights, device: Device) -> Result<Proposer> {
+        let members = self.members.build(weights, device)?;
         let popularity = weights.values("popularity")?;
         let ties =
             Ties { neighbours: weights.sparse("neighbours")?, genres: weights.sparse("item_genres")?, popularity };
-        Ok(Proposer { members, candidates: self.candidates.min(ties.popularity.len()), ties })
+        Ok(Proposer::new(members, ties, self.candidates, device))
     }
 
     fn examples(&self, trainer: &Trainer, random: &mut Random) -> Result<Examples> {
@@ -189,11 +188,12 @@ impl Stack {
         for fold in order.chunks(data.users.div_ceil(self.folds)) {
             trainer.deadline.check()?;
             let others = data.without_users(fold);
-            let proposer = self.proposer(&self.fit_members(&mut Trainer {
+            let members = self.fit_members(&mut Trainer {
                 replay: &trainer.log.kept_epochs,
                 deadline: trainer.deadline,
-                ..Trainer::new(&others, Device::Cpu, trainer.seed)
-            })?)?;
+                ..Trainer::new(&others, trainer.device, trainer.seed)
+            })?;
+            let proposer = self.proposer(&members, trainer.device)?;
             let users: Vec<_> = fold.iter().cycle().take(self.examples.div_ceil(self.folds)).collect();
             for users in users.chunks(256) {
                 trainer.deadline.check()?;
@@ -205,105 +205,52 @@ impl Stack {
                     .iter()
                     .map(|(_, shown)| Query { user: None, items: shown, ratings: &ones[..shown.len()] })
                     .collect();
-                let proposal = proposer.propose(&queries, &mut vec![0.0; queries.len() * data.items])?;
-                for ((hidden, _), list) in halves.iter().zip(proposal.items.chunks(proposer.candidates)) {
-                    // A hit is worth what it adds to its user's NDCG, so people with few clicks count as much.
-                    let worth = crate::eval::metrics::dcg(&vec![true; hidden.len().clamp(1, 100)]).recip() as f32;
-                    hits.extend(list.iter().map(|item| if hidden.contains(item) { worth } else { 0.0 }));
-                }
-                items.extend(proposal.items);
-                features.extend(proposal.features);
+                let proposal = proposer.proposal(&queries)?;
+                let wanted = Sparse::from_rows(data.items, halves.iter().map(|(hidden, _)| worths(hidden)));
+                hits.push(Bags::new(&wanted, trainer.device).dense().gather(1, &proposal.items, false));
+                items.push(proposal.items);
+                features.push(proposal.features);
             }
         }
-        let candidates = self.candidates.min(data.items) as i64;
-        let items = tensor::indices(&items, Device::Cpu).view([-1, candidates]);
-        let hits = Tensor::from_slice(&hits).view([-1, candidates]);
-        Ok(Examples { features: Tensor::from_slice(&features).view([items.size()[0], candidates, -1]), items, hits })
+        let [items, features, hits] = [items, features, hits].map(|parts| Tensor::cat(&parts, 0));
+        Ok(Examples { proposal: Proposal { items, features }, hits })
     }
 }
 
-/// The candidates' scores, of the shape of `items`.
-fn rescore(network: &Weights, scaling: &Weights, items: &Tensor, features: &Tensor) -> Tensor {
-    let inputs = (features.flatten(0, 1) - &scaling["feature_mean"]) * &scaling["feature_scale"];
-    let mut first = linear(network, "first", &inputs) + network["item_terms"].index_select(0, &items.view(-1));
-    linear(network, "last", &linear(network, "second", &first.relu_()).relu_()).view_as(items)
+/// A hit is worth what it adds to its user's NDCG, so people with few clicks count as much.
+fn worths(hidden: &[u32]) -> impl Iterator<Item = (u32, f32)> {
+    let worth = crate::eval::metrics::dcg(&vec![true; hidden.len().clamp(1, 100)]).recip() as f32;
+    hidden.iter().map(move |&item| (item, worth))
 }
 
 struct Descent<'a> {
     settings: &'a Stack,
     fixed: Weights,
     network: Weights,
-    adams: Vec<Adam>,
+    rescorer: Rescorer,
+    adam: Adam,
     examples: Examples,
-    random: Random,
+    draws: Draws,
 }
 
 impl Learner for Descent<'_> {
     /// The loss is the cross-entropy of a softmax over each list.
     fn epoch(&mut self, epoch: usize) -> Result<f64> {
-        let Examples { items, features, hits } = &self.examples;
-        let scaling = self.fixed.part("scaling");
-        let batches = tensor::indices(&random::permutation(&mut self.random, items.size()[0] as usize), Device::Cpu)
-            .split(LISTS_IN_A_STEP, 0);
-        let mut total = 0.0;
-        for (step, lists) in batches.iter().enumerate() {
-            let scores =
-                rescore(&self.network, &scaling, &items.index_select(0, lists), &features.index_select(0, lists));
-            let loss = -tensor::total(&(scores.log_softmax(1, Kind::Float) * hits.index_select(0, lists)));
-            loss.f_backward()?;
-            total += tensor::scalar(&loss);
-            let rate = network::annealed(
-                self.settings.learning_rate,
-                (epoch - 1) * batches.len() + step + 1,
-                self.settings.epochs * batches.len(),
-            );
-            self.adams.iter_mut().try_for_each(|adam| adam.step_from_autograd(rate))?;
+        let Examples { proposal: Proposal { items, features }, hits } = &self.examples;
+        let batches = self.draws.permutation(items.size()[0] as usize).split(LISTS_IN_A_STEP, 0);
+        let steps = self.settings.epochs * batches.len();
+        let mut total = tensor::zeros([1, 1], items.device());
+        for (step, lists) in ((epoch - 1) * batches.len() + 1..).zip(&batches) {
+            let batch = Proposal { items: items.index_select(0, lists), features: features.index_select(0, lists) };
+            let log_chances = self.rescorer.logits(&batch).log_softmax(1, Kind::Float);
+            let loss = -tensor::total(&(log_chances * hits.index_select(0, lists)));
+            self.adam.minimise(&loss, network::annealed(self.settings.learning_rate, step, steps))?;
+            total += loss.detach();
         }
-        Ok(total / tensor::scalar(&tensor::total(hits)).max(1e-9))
+        Ok(tensor::scalar(&(total / tensor::total(hits).clamp_min(1e-9))))
     }
 
     fn weights(&self) -> Weights {
         self.fixed.clone().with_part("network", &self.network.snapshot())
-    }
-}
-
-struct Reranker {
-    proposer: Proposer,
-    scaling: SharedWeights,
-    network: SharedWeights,
-}
-
-impl Model for Reranker {
-    fn items(&self) -> usize {
-        self.proposer.ties.popularity.len()
-    }
-
-    /// Candidates score their share of the softmax. Other items follow below 0, in the members' order.
-    fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        let proposal = self.proposer.propose(queries, scores)?;
-        let shape = [queries.len() as i64, self.proposer.candidates as i64];
-        let items = tensor::indices(&proposal.items, Device::Cpu).view(shape);
-        let features = Tensor::from_slice(&proposal.features).view([shape[0], shape[1], -1]);
-        let logits = rescore(&self.network.get(), &self.scaling.get(), &items, &features);
-        let chances = tensor::to_vec(&logits.softmax(1, Kind::Float));
-        let lists = proposal.items.chunks(self.proposer.candidates).zip(chances.chunks(self.proposer.candidates));
-        for (scores, (list, chances)) in scores.chunks_mut(self.items()).zip(lists) {
-            let bar = scores[list[list.len() - 1] as usize];
-            scores.iter_mut().for_each(|score| *score = (*score - bar).max(-100.0) * 1e-3 - 1e-6);
-            list.iter().zip(chances).for_each(|(&item, &chance)| scores[item as usize] = chance);
-        }
-        Ok(())
-    }
-
-    fn item_vectors(&self) -> Option<Table> {
-        self.proposer.members.iter().find_map(|member| member.item_vectors())
-    }
-
-    fn similarity(&self, item: u32) -> Result<Option<Vec<f32>>> {
-        self.proposer.members[0].similarity(item)
-    }
-
-    fn contributions(&self, query: Query, targets: &[u32]) -> Result<Option<Vec<Vec<f32>>>> {
-        self.proposer.members[0].contributions(query, targets)
     }
 }

@@ -1,21 +1,14 @@
-//! One step's users: what the network is shown, what it must predict, and among which items.
+//! One step's users for the fused engine: what the network is shown, what it must predict, and among which items.
 
-use super::{Regimen, *};
-use crate::data::rows::counts;
+use super::Regimen;
+use crate::{
+    compute::{random::Random, sparse::Sparse},
+    data::rows::counts,
+};
 use rand::RngExt;
 
 /// Sampling below this many items would add noise and save nothing.
 const ALWAYS_AFFORDABLE: f64 = 100.0;
-
-/// What a network learns to predict.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Target {
-    /// Every click, shown or not, as in Liang et al. 2018.
-    All,
-    /// The clicks that dropout hid, with the shown ones out of the softmax. This is the task at test time.
-    Dropped,
-}
 
 pub struct Batch {
     /// Every click, each row of length 1.
@@ -33,7 +26,7 @@ pub struct Batch {
 }
 
 /// Each row scaled to length 1.
-pub fn normalised(clicks: &Sparse) -> Sparse {
+fn normalised(clicks: &Sparse) -> Sparse {
     let row = |user: usize| {
         clicks.indices(user).iter().map(move |&item| (item, (clicks.span(user).len() as f32).sqrt().recip()))
     };
@@ -53,7 +46,7 @@ impl Batch {
     pub fn draw(by_user: &Sparse, users: &[u32], regimen: &Regimen, random: &mut Random) -> Self {
         let items = by_user.columns();
         let whole = normalised(&by_user.select_rows(users));
-        let masks = regimen.target == Target::Dropped && regimen.dropout > 0.0;
+        let masks = regimen.masks();
         let mut shown = Sparse::new(items);
         let mut targets = Sparse::new(items);
         let kept = 1.0 - regimen.dropout as f32;

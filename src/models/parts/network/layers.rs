@@ -1,20 +1,69 @@
 //! Small layers under autograd.
 
-use super::*;
+use crate::{compute::random::Random, models::parts::prelude::*};
 
 /// Normal weights with the variance of Glorot and Bengio 2010.
 pub fn glorot(shape @ [inputs, outputs]: [usize; 2], random: &mut Random) -> Tensor {
     random::gaussian_tensor(random, shape, (2.0 / (inputs + outputs) as f32).sqrt(), Device::Cpu)
 }
 
+/// Adds the starting weights of a [`Linear`] layer with so many inputs and outputs.
 pub fn with_linear(weights: Weights, name: &str, shape: [usize; 2], random: &mut Random) -> Weights {
     weights
         .with(&format!("{name}.weight"), glorot(shape, random))
         .with(&format!("{name}.bias"), tensor::zeros([1, shape[1]], Device::Cpu))
 }
 
-pub fn linear(weights: &Weights, name: &str, input: &Tensor) -> Tensor {
-    weights[&format!("{name}.bias")].addmm(input, &weights[&format!("{name}.weight")])
+/// A handle on one weight. Cloning shares its numbers.
+pub struct Weight(Tensor);
+
+impl Weight {
+    pub fn load(weights: &Weights, name: &str) -> Result<Self> {
+        Ok(Self(weights.get(name)?.shallow_clone()))
+    }
+}
+
+impl From<Tensor> for Weight {
+    fn from(tensor: Tensor) -> Self {
+        Self(tensor)
+    }
+}
+
+impl Clone for Weight {
+    fn clone(&self) -> Self {
+        Self(self.0.shallow_clone())
+    }
+}
+
+impl std::ops::Deref for Weight {
+    type Target = Tensor;
+
+    fn deref(&self) -> &Tensor {
+        &self.0
+    }
+}
+
+#[derive(Clone)]
+pub struct Linear {
+    pub weight: Weight,
+    pub bias: Weight,
+}
+
+impl Linear {
+    pub fn load(weights: &Weights, name: &str) -> Result<Self> {
+        let part = |part: &str| Weight::load(weights, &format!("{name}.{part}"));
+        Ok(Self { weight: part("weight")?, bias: part("bias")? })
+    }
+
+    /// `layer2`, `layer3` and so on, as far as there are any.
+    pub fn load_numbered(weights: &Weights) -> Result<Vec<Self>> {
+        let names = (2..).map(|layer| format!("layer{layer}"));
+        names.take_while(|name| weights.has(&format!("{name}.weight"))).map(|name| Self::load(weights, &name)).collect()
+    }
+
+    pub fn forward(&self, input: &Tensor) -> Tensor {
+        self.bias.addmm(input, &self.weight)
+    }
 }
 
 /// Appends a column of ones, which carries a bias through a product.
@@ -31,14 +80,13 @@ pub struct Gaussian {
 impl Gaussian {
     /// From a layer whose first half is the mean.
     pub fn from_halves(layer: &Tensor) -> Self {
-        let width = layer.size()[1] / 2;
-        Self { mean: layer.narrow(1, 0, width), log_variance: layer.narrow(1, width, width).clamp(-20.0, 10.0) }
+        let halves = layer.chunk(2, 1);
+        Self { mean: halves[0].shallow_clone(), log_variance: halves[1].clamp(-20.0, 10.0) }
     }
 
-    /// The reparameterisation trick (Kingma and Welling 2014).
-    pub fn sample(&self, random: &mut Random) -> Tensor {
-        let noise = random::gaussian_tensor(random, tensor::shape(&self.mean), 1.0, self.mean.device());
-        &self.mean + noise * (&self.log_variance * 0.5).exp()
+    /// The reparameterisation trick (Kingma and Welling 2014), with standard normal `noise`.
+    pub fn sample(&self, noise: impl FnOnce([usize; 2]) -> Tensor) -> Tensor {
+        &self.mean + noise(tensor::shape(&self.mean)) * (&self.log_variance * 0.5).exp()
     }
 
     /// Of each coordinate, without the constant term.

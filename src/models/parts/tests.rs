@@ -1,0 +1,40 @@
+//! What the tests that hold two engines together share.
+
+use super::prelude::*;
+use crate::data::rows::Rows;
+use rand::RngExt;
+
+/// Synthetic clicks on about a quarter of the cells, and on the last user's last item.
+pub fn clicks(users: u32, items: u32) -> Training {
+    let mut random = random::stream(7, 0);
+    let cells = (0..users * items).rev().filter(|&cell| random.random_bool(0.25) || cell == users * items - 1);
+    let (user_of, item_of): (Vec<u32>, Vec<u32>) = cells.map(|cell| (cell / items, cell % items)).unzip();
+    let ones = vec![1.0; user_of.len()];
+    Training::new(Rows::new(user_of, item_of, ones, None), Sparse::new(0))
+}
+
+/// Each training user's history, asked as theirs if `is_known` and otherwise as a new person's.
+pub fn queries(data: &Training, is_known: impl Fn(u32) -> bool) -> Vec<Query<'_>> {
+    let by_user = data.by_user();
+    let query = |user: usize| Query {
+        user: Some(user as u32).filter(|&user| is_known(user)),
+        items: by_user.indices(user),
+        ratings: by_user.values(user),
+    };
+    (0..data.users).map(query).collect()
+}
+
+/// What [`Model::score`] writes, as a matrix.
+pub fn scores(model: &dyn Model, queries: &[Query]) -> Tensor {
+    let mut scores = vec![0.0; queries.len() * model.items()];
+    model.score(queries, &mut scores).unwrap();
+    tensor::matrix(&scores, [queries.len(), model.items()])
+}
+
+/// The difference is at most the share `tolerance` of `expected`, by their lengths.
+#[track_caller]
+pub fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64) {
+    assert_eq!(found.size(), expected.size());
+    let gap = tensor::scalar(&((found - expected).norm() / (expected.norm() + 1e-30)));
+    assert!(gap <= tolerance, "they are {gap} apart");
+}
