@@ -1,8 +1,9 @@
 //! Refusing work that cannot fit, before it starts.
 
-use super::fault::Fault;
+use super::{device::device_name, driver, fault::Fault};
 use anyhow::Result;
 use sysinfo::System;
+use tch::Device;
 
 /// Bytes that this process can still take: the least of free memory, its container's limit and `ulimit -v`.
 pub fn available() -> u64 {
@@ -40,6 +41,33 @@ pub fn require(floats: f64, what: &str, remedy: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A GPU's whole memory, in bytes. What is free would mislead, since libtorch keeps what it once used for reuse.
+pub fn of_gpu(device: Device) -> Option<u64> {
+    if let Device::Cuda(index) = device { driver::total_memory(index) } else { None }
+}
+
+/// [`require`] for numbers that live on a device.
+pub fn require_on(device: Device, floats: f64, what: &str, remedy: &str) -> Result<()> {
+    if !device.is_cuda() {
+        return require(floats, what, remedy);
+    }
+    let needed = 4.0 * floats / 1e9;
+    match of_gpu(device).map(|bytes| bytes as f64 / 1e9) {
+        Some(whole) if needed > whole => Err(Fault::OutOfMemory.error(format!(
+            "{what} needs {needed:.2} GB of memory and {} has {whole:.2} GB: {remedy}",
+            device_name(device)
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// How many 4-byte numbers a piece of work should hold at once: `usual`, or fewer on a small GPU.
+pub fn piece(device: Device, usual: usize) -> usize {
+    // A piece has several temporaries of its own size, and the model needs its room too.
+    const SHARE: u64 = 64;
+    of_gpu(device).map_or(usual, |bytes| usual.min((bytes / 4 / SHARE) as usize).max(1))
 }
 
 /// Asks for a vector's capacity in huge pages. A large one then costs far fewer page faults and TLB misses.
