@@ -63,8 +63,7 @@ enum Command {
     Plot(plot::Plot),
     Export(export::Export),
     Models(models::Models),
-    /// Report on libtorch, CUDA, threads and memory
-    Doctor,
+    Doctor(doctor::Doctor),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  tchrec completions bash > ~/.local/share/bash-completion/completions/tchrec")]
     Completions {
@@ -76,6 +75,8 @@ impl Cli {
     pub fn run(self) -> Result<()> {
         let common = &self.common;
         common.set_threads()?;
+        // Every command chooses its device before it fits or loads a model.
+        tchrec::system::load_cuda_on_demand();
         match self.command {
             Command::Reproduce(command) => command.run(common),
             Command::Fetch(command) => command.run(),
@@ -91,7 +92,7 @@ impl Cli {
             Command::Plot(command) => command.run(),
             Command::Export(command) => command.run(),
             Command::Models(command) => command.run(common),
-            Command::Doctor => doctor::run(common),
+            Command::Doctor(command) => command.run(common),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "tchrec", &mut script);
