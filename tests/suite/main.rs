@@ -18,6 +18,8 @@ mod ownership;
 mod pictures;
 mod properties;
 mod reports;
+#[cfg(target_os = "linux")]
+mod setup;
 mod sharing;
 mod stored;
 mod studies;
