@@ -1,12 +1,16 @@
 //! What every model must do. A new entry in `MODELS` is tested without a change here.
+//! `gpu.rs` runs all of it again on the stand-in GPU.
 
 use crate::support::*;
-use tchrec::{
-    Audience, History, Lab, MODELS, ModelKind, Quiet, Recommendation, Recommender, Request, Task, parse_settings,
-};
+use tchrec::{Audience, History, MODELS, ModelKind, Quiet, Recommendation, Recommender, Request, Task, parse_settings};
 
 /// These give everyone the same order, so they cannot find a planted taste.
 pub const UNPERSONAL: [&str; 3] = ["mean", "bias", "popular"];
+
+/// Those that can use the device under test.
+fn models() -> impl Iterator<Item = &'static ModelKind> {
+    MODELS.iter().filter(|kind| kind.uses_gpu || !lab().device.is_cuda())
+}
 
 /// Narrow layers keep the suite quick, and so little data needs more passes.
 pub fn small(kind: &ModelKind) -> Vec<&'static str> {
@@ -60,7 +64,7 @@ fn parity(item: &str) -> usize {
 #[test]
 fn every_model_finds_a_planted_taste_for_known_and_new_people() {
     let data = checkerboard(&Sandbox::new(), 120, 24);
-    for kind in MODELS.iter().filter(|kind| !UNPERSONAL.contains(&kind.name)) {
+    for kind in models().filter(|kind| !UNPERSONAL.contains(&kind.name)) {
         let recommender = fit_all(kind.name, &small(kind), &data).recommender;
         let right =
             (0..120).filter(|user| parity(&items_for(&recommender, &format!("u{user}"), 1)[0]) == user % 2).count();
@@ -75,7 +79,7 @@ fn every_model_finds_a_planted_taste_for_known_and_new_people() {
 #[test]
 fn similar_items_and_reasons_are_of_the_planted_taste() {
     let data = checkerboard(&Sandbox::new(), 120, 24);
-    for kind in MODELS {
+    for kind in models() {
         let recommender = fit_all(kind.name, &small(kind), &data).recommender;
         assert_similar_items_are_right(kind.name, &recommender);
         assert_reasons_are_right(kind.name, &recommender);
@@ -122,12 +126,12 @@ fn every_model_is_finite_repeats_reloads_and_batches() {
     let sandbox = Sandbox::new();
     let people = people();
     let data = checkerboard(&sandbox, 60, 24);
-    for kind in MODELS {
+    for kind in models() {
         let name = kind.name;
         let settings = small(kind);
-        let [first, second] = [1, 2].map(|_| Lab::default().train(name, &settings, &data).unwrap());
+        let [first, second] = [1, 2].map(|_| lab().train(name, &settings, &data).unwrap());
         first.save(sandbox.path(name)).unwrap();
-        let loaded = Recommender::load(sandbox.path(name)).unwrap();
+        let loaded = Recommender::load_on(sandbox.path(name), lab().device).unwrap();
         assert!(!first.record.test.is_empty(), "{name}");
         assert_eq!(first.record.test, second.record.test, "{name}");
         for audience in [Audience::Everyone, Audience::Newcomers(&people)] {
@@ -157,7 +161,7 @@ fn every_model_is_finite_repeats_reloads_and_batches() {
 #[test]
 fn every_model_learns_from_less_than_one_batch() {
     let data = checkerboard(&Sandbox::new(), 8, 10);
-    for kind in MODELS {
+    for kind in models() {
         let mut settings = small(kind);
         settings.extend(kind.defaults().contains_key("batch_size").then_some("batch_size=5000"));
         let run = fit_all(kind.name, &settings, &data);
@@ -173,9 +177,9 @@ fn every_model_learns_from_less_than_one_batch() {
 #[test]
 fn rating_models_fit_six_rows_with_their_defaults() {
     let data = Sandbox::new().open("1,1,5\n1,2,1\n2,1,5\n2,3,3\n3,2,1\n3,3,3\n").unwrap();
-    for kind in MODELS.iter().filter(|kind| kind.task == Task::Rating) {
+    for kind in models().filter(|kind| kind.task == Task::Rating) {
         // Holding rows out must work too, though the one row tested says nothing of accuracy.
-        assert!(Lab::default().train(kind.name, &[], &data).unwrap().record.test.get("mae").is_some());
+        assert!(lab().train(kind.name, &[], &data).unwrap().record.test.get("mae").is_some());
         let predicted = fit_all(kind.name, &[], &data).recommender.predict(&[("1", "1"), ("1", "2")]).unwrap();
         assert!(predicted[0].mean > predicted[1].mean + 0.5, "{}: {predicted:?}", kind.name);
     }
@@ -183,7 +187,7 @@ fn rating_models_fit_six_rows_with_their_defaults() {
 
 #[test]
 fn every_model_refuses_bad_settings_and_explains_its_own() {
-    for kind in MODELS {
+    for kind in models() {
         let refusal = |setting: String| message(kind.plan().set(parse_settings([setting]).unwrap()).check());
         has(&refusal("colour=blue".into()), &["colour", kind.name]);
         for (key, _) in kind.defaults().iter().filter(|(key, _)| !key.contains('.')) {

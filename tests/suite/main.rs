@@ -10,6 +10,8 @@ mod fetch;
 mod figures;
 mod files;
 mod forms;
+#[cfg(target_os = "linux")]
+mod gpu;
 mod layers;
 mod library;
 mod lists;
@@ -21,6 +23,8 @@ mod reports;
 #[cfg(target_os = "linux")]
 mod setup;
 mod sharing;
+#[cfg(target_os = "linux")]
+mod stand_in;
 mod stored;
 mod studies;
 mod support;

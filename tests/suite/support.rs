@@ -133,12 +133,18 @@ pub fn checkerboard(sandbox: &Sandbox, users: usize, items: usize) -> Dataset {
     Dataset::open(sandbox.path("board")).unwrap()
 }
 
+/// On the CPU, unless `TCHREC_TEST_DEVICE` names another device.
+pub fn lab() -> Lab<'static> {
+    let name = std::env::var("TCHREC_TEST_DEVICE").unwrap_or("cpu".into());
+    Lab { device: tchrec::system::choose_device(&name).unwrap(), ..Lab::default() }
+}
+
 /// Fits on every row, with nothing held out.
 pub fn fit_all(model: &str, settings: &[&str], data: &Dataset) -> tchrec::Run {
     let kind = ModelKind::named(model).unwrap();
     let goal = Goal::new(data, kind.task, None).unwrap();
     let split = Split::new(data, goal, &Parts { train: goal.select(data.rows()), ..Parts::default() }).unwrap();
-    Lab::default()
+    lab()
         .fit(&kind.plan().set(parse_settings(settings).unwrap()), &split)
         .unwrap_or_else(|error| panic!("{model}: {error:#}"))
 }

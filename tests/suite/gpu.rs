@@ -1,0 +1,118 @@
+//! Every CUDA path, on the stand-in GPU. All data is synthetic.
+
+use crate::{
+    contract::{assert_close, lists, people, small},
+    stand_in::{Card, Counts, plug_in, run_tests, with_card},
+    support::*,
+};
+use tchrec::{Audience, Dataset, Device, Lab, MODELS, ModelKind, Plan, Recommender, Run, parse_settings};
+
+const GPU: Device = Device::Cuda(0);
+
+fn gpu_models() -> impl Iterator<Item = &'static ModelKind> {
+    MODELS.iter().filter(|kind| kind.uses_gpu)
+}
+
+/// With those of the settings that the model has.
+fn plan(kind: &'static ModelKind, settings: &[&str]) -> Plan {
+    let keys = kind.defaults();
+    let mut settings = parse_settings(settings).unwrap();
+    settings.retain(|key, _| keys.keys().any(|known| known.rsplit('.').next() == Some(key)));
+    kind.plan().set(settings)
+}
+
+fn fit(lab: Lab, plan: &Plan, data: &Dataset) -> Run {
+    let run = lab.fit(plan, &lab.split(data, plan.kind().task).unwrap());
+    run.unwrap_or_else(|error| panic!("{}: {error:#}", plan.kind().name))
+}
+
+/// Whether it succeeded, its standard output, and its standard error.
+fn run_on(card: Card, sandbox: &Sandbox, line: &str) -> (bool, String, String) {
+    let output = plug_in(&mut sandbox.command(line), card).output().unwrap();
+    (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+fn assert_same_lists(name: &str, recommenders: [&Recommender; 2], audience: Audience) {
+    let [found, expected] = recommenders.map(|recommender| lists(recommender, audience, 24));
+    assert!(!found.is_empty() && found.len() == expected.len(), "{name}");
+    found.iter().zip(&expected).for_each(|(found, expected)| assert_close(name, found, expected));
+}
+
+#[test]
+fn every_gpu_model_keeps_the_contract_there() {
+    let tests = include_str!("contract.rs").matches("#[test]").count();
+    assert_eq!(run_tests("contract::", &[("TCHREC_TEST_DEVICE", "cuda")]), tests);
+}
+
+#[test]
+fn every_gpu_model_gives_its_cpu_result() {
+    with_card("gpu::every_gpu_model_gives_its_cpu_result", &[], || {
+        let sandbox = Sandbox::new();
+        let data = checkerboard(&sandbox, 60, 24);
+        let people = people();
+        for kind in gpu_models() {
+            let name = kind.name;
+            let plan = plan(kind, &small(kind)).then(plan(kind, &["engine=graph", "epochs=8"]));
+            // The CPU goes first: its backward passes must leave the GPU usable.
+            let on_cpu = fit(Lab::default(), &plan, &data);
+            let before = Counts::now();
+            let on_gpu = fit(Lab { device: GPU, ..Lab::default() }, &plan, &data);
+            assert!(on_gpu.record.device == "cuda:0" && Counts::now().since(before).launches > 0, "{name}");
+            for (metric, expected) in on_cpu.record.test.iter() {
+                let found = on_gpu.record.test.get(metric).unwrap();
+                assert!((found - expected).abs() < 2e-3, "{name}: {metric} is {found}, not {expected}");
+            }
+            let losses =
+                |run: &Run| Vec::from_iter(run.curves.iter().filter_map(|point| point.values.get("train_loss")));
+            let [found, expected] = [&on_gpu, &on_cpu].map(losses);
+            let is_close = |(found, expected): (&f64, &f64)| (found - expected).abs() <= 2e-3 * expected.abs();
+            assert!(
+                found.len() == expected.len() && found.iter().zip(&expected).all(is_close),
+                "{name}: {found:?}, {expected:?}"
+            );
+
+            on_gpu.save(sandbox.path(name)).unwrap();
+            let moved = Recommender::load(sandbox.path(name)).unwrap();
+            for audience in [Audience::Everyone, Audience::Newcomers(&people)] {
+                assert_same_lists(name, [&on_gpu.recommender, &moved], audience);
+            }
+        }
+    });
+}
+
+#[test]
+fn auto_takes_a_gpu_only_if_its_kernels_run() {
+    let sandbox = Sandbox::new();
+    checkerboard(&sandbox, 20, 16);
+    let train = "train bias board --set epochs=5 --format json --device";
+    has(&run_on(&[], &sandbox, &format!("{train} auto")).1, &[r#""device": "cuda:0""#]);
+
+    let old_card = &[("STAND_IN_NO_KERNELS", "1")];
+    let (_, record, _) = run_on(old_card, &sandbox, &format!("{train} auto"));
+    has(&record, &[r#""device": "cpu""#]);
+    let (succeeded, _, error) = run_on(old_card, &sandbox, &format!("{train} cuda"));
+    assert!(!succeeded && error.contains("--device cpu") && !error.contains("asynchronously"), "{error}");
+    has(&run_on(old_card, &sandbox, "doctor --device auto").1, &["not available", "no kernel image", "cpu, where"]);
+}
+
+#[test]
+fn doctor_tries_every_gpu_model_and_fails_if_one_does() {
+    let sandbox = Sandbox::new();
+    checkerboard(&sandbox, 40, 16);
+    let doctor = |card: Card| {
+        let (succeeded, output, notes) = run_on(card, &sandbox, "doctor --models board --device auto --format json");
+        let trials = serde_json::from_str::<serde_json::Value>(&output).expect(&notes)["models"].take();
+        (succeeded, trials.as_array().unwrap().clone())
+    };
+    let (succeeded, trials) = doctor(&[]);
+    assert!(succeeded && trials.len() == gpu_models().count(), "{trials:#?}");
+    for key in ["cpu", "gpu", "cpu_seconds", "gpu_seconds"] {
+        assert!(trials.iter().all(|trial| trial[key].is_f64()), "{key}");
+    }
+
+    let (succeeded, trials) = doctor(&[("STAND_IN_FREE_BYTES", "200000")]);
+    let trial = trials.iter().find(|trial| trial["model"] == "vae").unwrap();
+    assert!(!succeeded && trial["cpu"].is_f64() && trial["gpu"].is_null());
+    has(trial["verdict"].as_str().unwrap(), &["failed on cuda:0", "out of memory"]);
+    sandbox.fails("doctor --models --device cpu", &["leave out --device cpu"]);
+}
