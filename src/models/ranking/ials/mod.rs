@@ -4,20 +4,26 @@
 //! Σ clicks (u · v - 1)² + w Σ all pairs (u · v)² + Σ vectors regularization × (w × others + clicks) × |vector|²
 //! ```
 //!
-//! Each half-epoch first turns the factors so that the fixed side's Gram matrix is diagonal. The term over
-//! all pairs then costs nothing, and that diagonal preconditions a few conjugate-gradient steps per vector.
+//! [`graph`] is the definition. [`fused`] takes the same steps by hand, and a test holds them together.
 
-use crate::{
-    compute::{cached::Cached, product::multiply, simd::*},
-    models::parts::{
-        self,
-        prelude::*,
-        projection::{FoldIn, Projection, weights_of},
-    },
+mod fused;
+mod graph;
+
+use crate::models::parts::{
+    self,
+    prelude::*,
+    projection::{GraphProjection, Projection},
 };
-use anyhow::anyhow;
 
 const FOLD_IN_STEPS: usize = 6;
+/// For the preconditioner: clicked vectors are longer than the average one, as popular items' are.
+const CLICKED_EXCESS: f32 = 4.0;
+const LEAST_RIDGE: f32 = 1e-6;
+/// Below this, a vector counts as solved.
+const LEAST_PROGRESS: f32 = 1e-20;
+const DIVERGED: &str = "ials diverged: raise regularization";
+/// The most numbers that all the vectors together have by default.
+const MOST_FLOATS: usize = 200_000_000;
 
 /// Weighted factorisation of clicks by alternating least squares.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -40,222 +46,102 @@ pub struct Ials {
     /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
     #[schemars(range(min = 0, max = 10_000_000))]
     pub patience: usize,
+    /// `graph` (plain libtorch, on any device), fused (tuned for the CPU), or auto.
+    #[serde(default)]
+    pub engine: Engine,
 }
 
 impl Recipe for Ials {
     const NAME: &str = "ials";
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "weighted factorisation of clicks by alternating least squares";
+    const USES_GPU: bool = true;
     const SEARCH: &[Dimension] =
-        &[("regularization", 0.0005, 0.1), ("unobserved_weight", 0.02, 2.0), ("factors", 16.0, 512.0)];
+        &[("regularization", 0.0001, 0.1), ("unobserved_weight", 0.001, 2.0), ("factors", 16.0, 512.0)];
 
     fn defaults(size: &Size) -> Self {
-        // The penalty grows with the number of users and items, so its coefficient has to fall.
-        let regularization = tidy(0.11 / ((size.users * size.items) as f64).powf(1.0 / 6.0));
+        let side = (size.users as f64 * size.items as f64).sqrt();
+        let clicks = size.rows as f64 / side;
+        // The sparser the clicks, the less each blank may weigh, or together they pull every score to 0.
+        let unobserved_weight = (4.5 * (clicks / side).powf(0.75)).min(0.4);
+        // The ridge removes every pattern that is weaker than itself, so it follows the clicks that make patterns.
+        let ridge = 0.76 * unobserved_weight.powf(0.6) * clicks.powf(0.72);
+        let wanted = ((3.5 * (size.items as f64).sqrt()) as usize).clamp(128, 384);
+        let affordable = (MOST_FLOATS / (size.users + size.items)).max(32);
         Self {
-            factors: size.items.min(size.users).next_multiple_of(8).min(128),
-            epochs: 10,
-            regularization,
-            unobserved_weight: 0.3,
+            factors: wanted.min(affordable).min(size.items).min(size.users).next_multiple_of(8),
+            epochs: 5,
+            regularization: tidy(ridge / (unobserved_weight * side + clicks)),
+            unobserved_weight: tidy(unobserved_weight.max(1e-5)),
             steps: 2,
             patience: 0,
+            engine: Engine::Auto,
         }
+    }
+
+    fn uses_gpu(&self) -> bool {
+        self.engine.uses_gpu()
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let data = trainer.data;
-        parts::require_vectors(data, self.factors, 5)?;
+        let device = trainer.device;
+        let is_graph = self.engine.is_graph(device);
+        parts::require_vectors(data, self.factors, if is_graph { 10 } else { 5 })?;
         let items =
             Table::gaussian(&mut trainer.random(), data.items, self.factors, 0.1 / (self.factors as f32).sqrt());
-        let mut alternation =
-            Alternation { settings: self, data, users: Table::zeros(data.users, self.factors), items };
+        let mut alternation: Box<dyn Learner> = match is_graph {
+            true => Box::new(graph::Alternation::new(self, data, &items, device)),
+            false => Box::new(fused::Alternation::new(self, data, items)),
+        };
         let schedule = Schedule::new(self.epochs, self.patience, NDCG).every(if self.patience > 0 { 1 } else { 5 });
-        trainer.run(&mut alternation, schedule, |weights| self.build(weights, Device::Cpu))
+        trainer.run(&mut *alternation, schedule, |weights| self.build(weights, device))
     }
 
-    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        Projection::load(weights, Newcomers { settings: *self, turned: Cached::default() })
-    }
-}
-
-/// The eigenvectors (as columns) and eigenvalues of a side's Gram matrix.
-struct Axes {
-    vectors: faer::Mat<f32>,
-    values: Table,
-}
-
-impl Axes {
-    fn of(side: &Table) -> Result<Self> {
-        let eigen = side
-            .gram()
-            .view()
-            .self_adjoint_eigen(faer::Side::Lower)
-            .map_err(|_| anyhow!("ials diverged: raise regularization"))?;
-        let mut values = Table::zeros(1, side.columns());
-        values
-            .values_mut(0)
-            .iter_mut()
-            .zip(eigen.S().column_vector().iter())
-            .for_each(|(out, value)| *out = value.max(0.0));
-        Ok(Self { vectors: eigen.U().to_owned(), values })
-    }
-}
-
-/// `table = table × rotation`, a block of rows at a time.
-fn turn(table: &mut Table, rotation: faer::MatRef<f32>) {
-    const BLOCK: usize = 2048;
-    let mut turned = Table::zeros(BLOCK.min(table.rows()), table.columns());
-    let rows = table.rows();
-    let width = table.width();
-    for first in (0..rows).step_by(BLOCK) {
-        let count = BLOCK.min(rows - first);
-        multiply(turned.view_mut().subrows_mut(0, count), table.view().subrows(first, count), rotation);
-        table.lanes_mut()[first * width..][..count * width].copy_from_slice(&turned.lanes()[..count * width]);
-    }
-}
-
-/// One side's least-squares problems, with the fixed side on its own axes.
-struct Problems<'a> {
-    settings: &'a Ials,
-    fixed: &'a Table,
-    eigenvalues: &'a [Lane],
-    steps: usize,
-}
-
-impl Problems<'_> {
-    /// Improves every vector, and returns the loss that they had before.
-    fn improve_all(&self, vectors: &mut Table, clicks: &Sparse) -> f64 {
-        let columns = vectors.columns();
-        let improve = |scratch: &mut Table, (row, vector)| {
-            f64::from(vectorised!(simd => self.improve(simd, vector, clicks.indices(row), scratch)))
-        };
-        vectors
-            .par_rows_mut()
-            .enumerate()
-            .with_max_len(64)
-            .map_init(|| Table::zeros(5, columns), improve)
-            .collect::<Vec<_>>()
-            .iter()
-            .sum()
-    }
-
-    /// `out += Σ weight(product) × row`, over the clicked rows and their products with `vector`.
-    /// Returns the sum of the squared weights.
-    #[inline(always)]
-    fn sweep<S: Simd>(
-        &self,
-        simd: S,
-        vector: &[Lane],
-        clicks: &[u32],
-        [slope, intercept]: [f32; 2],
-        mut out: Option<&mut [Lane]>,
-    ) -> f32 {
-        let mut squares = 0.0;
-        // Few enough rows at a time that the second use finds them in cache.
-        for clicks in clicks.chunks(WIDTH) {
-            let mut weights = [0.0; WIDTH];
-            dot_rows(simd, vector, self.fixed.lanes(), clicks, &mut weights);
-            for weight in &mut weights[..clicks.len()] {
-                *weight = intercept + slope * *weight;
-                squares += *weight * *weight;
-            }
-            if let Some(out) = &mut out {
-                add_rows(simd, out, self.fixed.lanes(), clicks, &weights);
-            }
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        let settings = *self;
+        if !self.engine.is_graph(device) {
+            return Projection::load(weights, fused::Newcomers::new(settings));
         }
-        squares
+        GraphProjection::load(weights, device, move |items, clicks| {
+            let zeros = tensor::zeros([clicks.shape()[0], tensor::shape(items)[1]], device);
+            Ok(graph::improve(&settings, &zeros, items, clicks, FOLD_IN_STEPS)?.0)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::models::parts::tests::{assert_close, clicks, queries, scores};
+
+    #[test]
+    fn both_engines_reach_the_same_losses_and_scores() {
+        let data = clicks(40, 30);
+        let queries = queries(&data, |user| user % 2 == 0);
+        let [graph, fused] = [Engine::Graph, Engine::Fused].map(|engine| {
+            let settings = Ials { factors: 9, epochs: 3, engine, ..Ials::defaults(&data.size()) };
+            let mut trainer = Trainer::new(&data, Device::Cpu, 1);
+            let model = settings.build(&settings.fit(&mut trainer).unwrap(), Device::Cpu).unwrap();
+            let losses = Vec::from_iter(trainer.log.curves.iter().filter_map(|point| point.values.get("train_loss")));
+            [Tensor::from_slice(&losses), scores(&*model, &queries)]
+        });
+        assert_eq!(graph[0].numel(), 3);
+        fused.iter().zip(&graph).for_each(|(fused, graph)| assert_close(fused, graph, 1e-4));
     }
 
-    #[inline(always)]
-    fn improve<S: Simd>(&self, simd: S, vector: &mut [Lane], clicks: &[u32], scratch: &mut Table) -> f32 {
-        let unobserved = self.settings.unobserved_weight as f32;
-        let others = self.fixed.rows() as f32;
-        let count = clicks.len() as f32;
-        let ridge = (self.settings.regularization as f32 * (unobserved * others + count)).max(1e-6);
-        let mut rows = scratch.lanes_mut().chunks_exact_mut(vector.len());
-        let [diagonal, inverse, residual, direction, image] =
-            std::array::from_fn(|_| rows.next().expect("five scratch rows"));
-        for at in 0..vector.len() {
-            let eigenvalues = load(simd, &self.eigenvalues[at]);
-            let exact = eigenvalues * unobserved + ridge;
-            exact.store_array(&mut diagonal[at]);
-            // Clicked rows are longer than the average one, as popular items' are.
-            (eigenvalues * (4.0 * count / others) + exact).recip().store_array(&mut inverse[at]);
-            (-exact * load(simd, &vector[at])).store_array(&mut residual[at]);
+    #[test]
+    fn enough_steps_solve_the_normal_equations() {
+        let data = clicks(5, 30);
+        let settings = Ials { regularization: 0.05, unobserved_weight: 0.2, ..Ials::defaults(&data.size()) };
+        let items = random::gaussian_tensor(&mut random::stream(1, 0), [30, 6], 1.0, Device::Cpu);
+        let by_user = Bags::new(data.by_user(), Device::Cpu);
+        let (found, _) = graph::improve(&settings, &tensor::zeros([5, 6], Device::Cpu), &items, &by_user, 40).unwrap();
+        for (found, clicked) in found.unbind(0).iter().zip(by_user.dense().unbind(0)) {
+            let confidence = &clicked + 0.2;
+            let ridge = Tensor::eye(6, tch::kind::FLOAT_CPU) * tensor::total(&confidence) * 0.05;
+            let left = (items.tr() * confidence).mm(&items) + ridge;
+            assert_close(found, &Tensor::linalg_solve(&left, &items.tr().mv(&clicked), true), 1e-4);
         }
-        let loss = -dot(simd, vector, residual) + self.sweep(simd, vector, clicks, [-1.0, 1.0], Some(residual));
-        direction.fill([0.0; WIDTH]);
-        let mut previous = 1.0;
-        for step in 1..=self.steps {
-            for at in 0..vector.len() {
-                (load(simd, &residual[at]) * load(simd, &inverse[at])).store_array(&mut image[at]);
-            }
-            let progress = dot(simd, residual, image);
-            if progress < 1e-20 {
-                break;
-            }
-            for at in 0..vector.len() {
-                let next = load(simd, &direction[at]).mul_add(progress / previous, load(simd, &image[at]));
-                next.store_array(&mut direction[at]);
-                (next * load(simd, &diagonal[at])).store_array(&mut image[at]);
-            }
-            // The last step needs only the curvature along its direction.
-            let curvature = dot(simd, direction, image)
-                + self.sweep(simd, direction, clicks, [1.0, 0.0], (step < self.steps).then_some(&mut *image));
-            add_scaled(simd, vector, progress / curvature, direction);
-            add_scaled(simd, residual, -progress / curvature, image);
-            previous = progress;
-        }
-        loss
-    }
-}
-
-struct Alternation<'a> {
-    settings: &'a Ials,
-    data: &'a Training,
-    users: Table,
-    items: Table,
-}
-
-impl Learner for Alternation<'_> {
-    fn epoch(&mut self, _: usize) -> Result<f64> {
-        let Self { settings, data, users, items } = self;
-        let half = |moving: &mut Table, fixed: &mut Table, clicks: &Sparse| {
-            let axes = Axes::of(fixed)?;
-            turn(fixed, axes.vectors.as_ref());
-            turn(moving, axes.vectors.as_ref());
-            anyhow::Ok(
-                Problems { settings, fixed, eigenvalues: axes.values.lanes(), steps: settings.steps }
-                    .improve_all(moving, clicks),
-            )
-        };
-        half(users, items, data.by_user())?;
-        Ok(half(items, users, data.by_item())? / data.rows.len() as f64)
-    }
-
-    fn weights(&self) -> Weights {
-        weights_of(&self.users, &self.items, self.data)
-    }
-}
-
-struct Newcomers {
-    settings: Ials,
-    /// The items on their own axes.
-    turned: Cached<(Axes, Table)>,
-}
-
-impl FoldIn for Newcomers {
-    fn fold_in(&self, items: &Table, clicks: &Sparse) -> Result<Table> {
-        let (axes, fixed) = self.turned.get_or_try(|| {
-            let axes = Axes::of(items)?;
-            let mut turned = items.clone();
-            turn(&mut turned, axes.vectors.as_ref());
-            Ok((axes, turned))
-        })?;
-        let mut vectors = Table::zeros(clicks.rows(), items.columns());
-        Problems { settings: &self.settings, fixed, eigenvalues: axes.values.lanes(), steps: FOLD_IN_STEPS }
-            .improve_all(&mut vectors, clicks);
-        turn(&mut vectors, axes.vectors.transpose());
-        Ok(vectors)
     }
 }

@@ -1,0 +1,92 @@
+//! The definition, in plain libtorch operations. With the other side's vectors `V` fixed, each vector `u` solves
+//!
+//! ```text
+//! (w VᵀV + Σ clicked v vᵀ + ridge) u = Σ clicked v
+//! ```
+//!
+//! by a few steps of preconditioned conjugate gradients, for all the vectors of a side at once.
+
+use super::{CLICKED_EXCESS, Ials, LEAST_PROGRESS, LEAST_RIDGE};
+use crate::{
+    compute::tensor::{product, row_totals},
+    models::parts::{prelude::*, projection::weights_of_tensors},
+};
+use anyhow::Context;
+
+/// The improved vectors, and the loss that they had before.
+pub fn improve(
+    settings: &Ials,
+    vectors: &Tensor,
+    fixed: &Tensor,
+    clicks: &Bags,
+    steps: usize,
+) -> Result<(Tensor, Tensor)> {
+    let unobserved = settings.unobserved_weight;
+    let others = fixed.size()[0] as f64;
+    let counts = clicks.lengths().unsqueeze(1);
+    let ridge = ((&counts + unobserved * others) * settings.regularization).clamp_min(f64::from(LEAST_RIDGE));
+    let gram = product(&fixed.tr(), fixed);
+    let penalty = |vectors: &Tensor| product(vectors, &gram) * unobserved + vectors * &ridge;
+    let sum_clicked = |weights: Tensor| clicks.with_values(weights).times(fixed);
+
+    // The preconditioner takes each clicked vector for an average one.
+    let (eigenvalues, axes) = gram.f_linalg_eigh("L").context(super::DIVERGED)?;
+    let stiffness = eigenvalues.clamp_min(0.0) * (counts * (f64::from(CLICKED_EXCESS) / others) + unobserved) + &ridge;
+    let precondition = |residual: &Tensor| product(&(product(residual, &axes) / &stiffness), &axes.tr());
+
+    let errors: Tensor = 1.0 - clicks.products(vectors, fixed);
+    let penalties = penalty(vectors);
+    let loss = tensor::total(&errors.square()) + tensor::total(&(vectors * &penalties));
+    let mut residual = sum_clicked(errors) - penalties;
+    let mut vectors = vectors.copy();
+    let mut direction = vectors.zeros_like();
+    let mut previous = ridge.ones_like();
+    for _ in 0..steps {
+        let steepest = precondition(&residual);
+        let progress = row_totals(&(&residual * &steepest)).clamp_min(f64::from(LEAST_PROGRESS));
+        direction = steepest + direction * (&progress / previous);
+        let image = penalty(&direction) + sum_clicked(clicks.products(&direction, fixed));
+        let length = &progress / row_totals(&(&direction * &image)).clamp_min(f64::from(LEAST_PROGRESS));
+        vectors += &length * &direction;
+        residual -= length * image;
+        previous = progress;
+    }
+    Ok((vectors, loss))
+}
+
+pub struct Alternation<'a> {
+    settings: &'a Ials,
+    data: &'a Training,
+    by_user: Bags,
+    by_item: Bags,
+    users: Tensor,
+    items: Tensor,
+}
+
+impl<'a> Alternation<'a> {
+    pub fn new(settings: &'a Ials, data: &'a Training, items: &Table, device: Device) -> Self {
+        Self {
+            settings,
+            data,
+            by_user: Bags::new(data.by_user(), device),
+            by_item: Bags::new(data.by_item(), device),
+            users: tensor::zeros([data.users, settings.factors], device),
+            items: items.to_tensor().contiguous().to(device),
+        }
+    }
+}
+
+impl Learner for Alternation<'_> {
+    fn epoch(&mut self, _: usize) -> Result<f64> {
+        let steps = self.settings.steps;
+        self.users = improve(self.settings, &self.users, &self.items, &self.by_user, steps)?.0;
+        let (items, loss) = improve(self.settings, &self.items, &self.users, &self.by_item, steps)?;
+        self.items = items;
+        Ok(tensor::scalar(&loss) / self.data.rows.len() as f64)
+    }
+
+    fn weights(&self) -> Weights {
+        // An epoch makes new tensors, and leaves these alone.
+        weights_of_tensors(self.users.shallow_clone(), self.items.shallow_clone(), self.data)
+    }
+}
