@@ -1,6 +1,6 @@
 //! Inverting a large positive definite matrix by Cholesky factorisation.
 
-use super::{deadline::Deadline, product::multiply, tensor};
+use super::{deadline::Deadline, product::multiply};
 use anyhow::{Context, Result};
 use faer::{
     Accum, Mat, MatMut, MatRef, Par,
@@ -10,29 +10,23 @@ use faer::{
             triangular::{self, BlockStructure},
         },
         triangular_inverse::invert_lower_triangular,
+        triangular_solve::solve_upper_triangular_in_place,
     },
     reborrow::*,
 };
 use rayon::prelude::*;
 use std::time::{Duration, Instant};
-use tch::Device;
 
 /// Columns eliminated in a step.
 const BLOCK: usize = 256;
 /// Columns that one thread updates at a time.
 const STRIP: usize = 512;
 
-/// Replaces the upper triangle of a row-major symmetric matrix with that of its inverse.
-/// On the CPU it works in place, and gives up as soon as it is clear that it would miss the deadline.
-pub fn invert_upper(matrix: &mut [f32], size: usize, device: Device, deadline: Deadline) -> Result<()> {
-    if device.is_cuda() { invert_with_libtorch(matrix, size, device) } else { invert_by_sweeps(matrix, size, deadline) }
-}
-
 /// Gives up, before the matrix is even made, if the cores at their best could not invert it in time.
-pub fn require_time(size: usize, device: Device, deadline: Deadline) -> Result<()> {
+pub fn require_time(size: usize, deadline: Deadline) -> Result<()> {
     const PROBE: usize = 384;
     const NOT_WORTH_ASKING: usize = 4000;
-    if deadline.end.is_none() || device.is_cuda() || size < NOT_WORTH_ASKING {
+    if deadline.end.is_none() || size < NOT_WORTH_ASKING {
         return deadline.check();
     }
     let ones = Mat::<f32>::ones(PROBE, PROBE);
@@ -48,16 +42,12 @@ pub fn require_time(size: usize, device: Device, deadline: Deadline) -> Result<(
     deadline.require(quickest.mul_f64(products / rayon::current_num_threads() as f64))
 }
 
-fn invert_with_libtorch(matrix: &mut [f32], size: usize, device: Device) -> Result<()> {
-    let factor = tensor::matrix(matrix, [size, size]).f_to(device)?.f_linalg_cholesky(true)?;
-    // The result is symmetric and column-major, so its transpose is copied without rearranging.
-    tensor::copy_into(&factor.f_cholesky_inverse(true)?.tr(), matrix);
-    Ok(())
-}
-
-/// The sweep operator, a block of columns at a time. It takes as many operations as factorising, inverting
+/// Replaces the upper triangle of a row-major symmetric matrix with that of its inverse, in place.
+/// It gives up as soon as it is clear that it would miss the deadline.
+///
+/// This is the sweep operator, a block of columns at a time. It takes as many operations as factorising, inverting
 /// the factor and squaring it, but in equal steps, so the first few tell how long the rest will take.
-fn invert_by_sweeps(matrix: &mut [f32], size: usize, deadline: Deadline) -> Result<()> {
+pub fn invert_upper(matrix: &mut [f32], size: usize, deadline: Deadline) -> Result<()> {
     let mut lower = MatMut::from_column_major_slice_mut(matrix, size, size);
     let mut panel = Mat::zeros(size, BLOCK.min(size));
     let mut scaled = panel.clone();
@@ -83,20 +73,38 @@ fn invert_by_sweeps(matrix: &mut [f32], size: usize, deadline: Deadline) -> Resu
     Ok(())
 }
 
-/// The inverse of a block's lower Cholesky factor.
-fn inverse_factor(block: MatRef<f32>) -> Result<Mat<f32>> {
+/// Replaces a lower triangle with its Cholesky factor, on this thread.
+fn factorise(lower: MatMut<f32>) -> Result<()> {
     use faer::{
         dyn_stack::{MemBuffer, MemStack},
         linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch},
     };
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f32>(lower.nrows(), Par::Seq, Default::default()));
+    let done = cholesky_in_place(lower, Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default());
+    done.ok().map(drop).context("the matrix is not positive definite: raise regularization")
+}
+
+/// The inverse of a block's lower Cholesky factor.
+fn inverse_factor(block: MatRef<f32>) -> Result<Mat<f32>> {
     let mut factor = block.to_owned();
-    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f32>(block.nrows(), Par::Seq, Default::default()));
-    cholesky_in_place(factor.as_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default())
-        .ok()
-        .context("the matrix is not positive definite: raise regularization")?;
+    factorise(factor.as_mut())?;
     let mut inverse = Mat::zeros(block.nrows(), block.ncols());
     invert_lower_triangular(inverse.as_mut(), factor.as_ref(), Par::Seq);
     Ok(inverse)
+}
+
+/// The last `count` columns of the inverse, one after another, computed on this thread.
+/// It reads the upper triangle of a row-major symmetric matrix, and spoils it.
+pub fn last_columns(matrix: &mut [f32], size: usize, count: usize) -> Result<Vec<f32>> {
+    let mut factor = MatMut::from_column_major_slice_mut(matrix, size, size);
+    factorise(factor.rb_mut())?;
+    let mut values = vec![0.0; size * count];
+    let mut columns = MatMut::from_column_major_slice_mut(&mut values, size, count);
+    // Forward substitution leaves zeros above these columns' own rows.
+    let first = size - count;
+    invert_lower_triangular(columns.rb_mut().get_mut(first.., ..), factor.rb().get(first.., first..), Par::Seq);
+    solve_upper_triangular_in_place(factor.rb().transpose(), columns, Par::Seq);
+    Ok(values)
 }
 
 /// Moves the symmetric matrix's columns from `first` on into `panel`, and leaves zeros. With minus the
@@ -144,18 +152,17 @@ fn subtract_square(lower: MatMut<f32>, panel: MatRef<f32>, deadline: Deadline) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::{fault::Fault, random};
+    use crate::compute::{fault::Fault, random, tensor};
+    use tch::Device;
 
     #[test]
-    fn both_solvers_invert_from_the_upper_triangle_alone() {
-        let mut ours = [2.0, 1.0, 0.0, 3.0];
-        let mut libtorchs = [2.0, 1.0, 0.0, 3.0];
-        invert_by_sweeps(&mut ours, 2, Deadline::default()).unwrap();
-        invert_with_libtorch(&mut libtorchs, 2, Device::Cpu).unwrap();
+    fn the_upper_triangle_alone_is_inverted() {
+        let mut matrix = [2.0, 1.0, 0.0, 3.0];
+        invert_upper(&mut matrix, 2, Deadline::default()).unwrap();
         for (at, expected) in [(0, 0.6), (1, -0.2), (3, 0.4)] {
-            assert!((ours[at] - expected).abs() < 1e-6 && (libtorchs[at] - expected).abs() < 1e-6);
+            assert!((matrix[at] - expected).abs() < 1e-6);
         }
-        assert!(invert_by_sweeps(&mut [1.0, 2.0, 0.0, 1.0], 2, Deadline::default()).is_err());
+        assert!(invert_upper(&mut [1.0, 2.0, 0.0, 1.0], 2, Deadline::default()).is_err());
     }
 
     #[test]
@@ -164,20 +171,20 @@ mod tests {
         let root = random::gaussian_tensor(&mut random::stream(1, 0), [size, 2 * size], 1.0, Device::Cpu);
         let matrix = tensor::to_vec(&root.mm(&root.tr()).triu(0));
         let mut ours = matrix.clone();
-        invert_by_sweeps(&mut ours, size, Deadline::default()).unwrap();
-        let mut libtorchs = matrix.clone();
-        invert_with_libtorch(&mut libtorchs, size, Device::Cpu).unwrap();
-        let upper = |values: &[f32]| tensor::matrix(values, [size, size]).triu(0);
-        assert!(upper(&ours).allclose(&upper(&libtorchs), 1e-4, 1e-8, false));
+        invert_upper(&mut ours, size, Deadline::default()).unwrap();
+        let libtorchs = root.mm(&root.tr()).linalg_cholesky(false).cholesky_inverse(false);
+        assert!(tensor::matrix(&ours, [size, size]).triu(0).allclose(&libtorchs.triu(0), 1e-4, 1e-8, false));
+        let last = tensor::matrix(&last_columns(&mut matrix.clone(), size, 70).unwrap(), [70, size]);
+        assert!(last.allclose(&libtorchs.slice(0, -70, None, 1), 1e-4, 1e-8, false));
 
-        let late = invert_by_sweeps(&mut matrix.clone(), size, Deadline { end: Some(Instant::now()), cancel: None });
+        let late = invert_upper(&mut matrix.clone(), size, Deadline { end: Some(Instant::now()), cancel: None });
         assert!(Fault::of(&late.unwrap_err()) == Fault::OutOfTime);
     }
 
     #[test]
     fn an_inverse_that_would_take_days_is_not_begun() {
         let in_an_hour = Deadline { end: Some(Instant::now() + Duration::from_secs(3600)), cancel: None };
-        assert!(require_time(5_000_000, Device::Cpu, in_an_hour).is_err());
-        assert!(require_time(5000, Device::Cpu, in_an_hour).is_ok());
+        assert!(require_time(5_000_000, in_an_hour).is_err());
+        assert!(require_time(5000, in_an_hour).is_ok());
     }
 }

@@ -14,10 +14,12 @@ pub struct Sparse {
 
 /// Where each key's group starts once `keys` is sorted, and the total last.
 pub fn group_starts(keys: &[u32], groups: usize) -> Vec<usize> {
+    starts_of(keys.iter(), groups)
+}
+
+fn starts_of<'a>(keys: impl Iterator<Item = &'a u32>, groups: usize) -> Vec<usize> {
     let mut starts = vec![0; groups + 1];
-    for &key in keys {
-        starts[key as usize + 1] += 1;
-    }
+    keys.for_each(|&key| starts[key as usize + 1] += 1);
     for group in 0..groups {
         starts[group + 1] += starts[group];
     }
@@ -124,15 +126,31 @@ impl Sparse {
         self.starts.push(self.indices.len());
     }
 
+    /// For a matrix whose width was not known until its rows were.
+    pub(crate) fn with_columns(self, columns: usize) -> Self {
+        Self { columns, ..self }
+    }
+
     pub(crate) fn select_rows(&self, rows: &[u32]) -> Self {
         Self::from_rows(self.columns, rows.iter().map(|&row| self.entries(row as usize)))
     }
 
+    /// Takes each column from a row of some other matrix, which is `rows` wide. Rows of the result are sorted.
+    pub(crate) fn from_columns<'a>(
+        rows: usize,
+        columns: impl ExactSizeIterator<Item = (&'a Self, usize)> + Clone,
+    ) -> Self {
+        let width = columns.len();
+        let starts = starts_of(columns.clone().flat_map(|(matrix, row)| matrix.indices(row)), rows);
+        let entries = (0..)
+            .zip(columns)
+            .flat_map(|(column, (matrix, row))| matrix.entries(row).map(move |(at, value)| (at, column, value)));
+        Self::scatter(starts, width, entries)
+    }
+
     /// Rows of the result are sorted.
     pub fn transpose(&self) -> Self {
-        let entries =
-            (0..self.rows()).flat_map(|row| self.entries(row).map(move |(at, value)| (at, row as u32, value)));
-        Self::scatter(group_starts(&self.indices, self.columns), self.rows(), entries)
+        Self::from_columns(self.columns, (0..self.rows()).map(|row| (self, row)))
     }
 
     /// Its height.
@@ -165,6 +183,11 @@ impl Sparse {
     #[inline(always)]
     pub fn values(&self, row: usize) -> &[f32] {
         &self.values[self.span(row)]
+    }
+
+    pub(crate) fn values_mut(&mut self, row: usize) -> &mut [f32] {
+        let span = self.span(row);
+        &mut self.values[span]
     }
 
     /// Both together.

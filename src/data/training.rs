@@ -39,6 +39,18 @@ pub struct Size {
     pub deviation: f64,
 }
 
+impl Size {
+    /// The mean number of rows of a user.
+    pub fn clicks_per_user(&self) -> f64 {
+        self.rows as f64 / self.users.max(1) as f64
+    }
+
+    /// The mean number of rows of an item.
+    pub fn clicks_per_item(&self) -> f64 {
+        self.rows as f64 / self.items.max(1) as f64
+    }
+}
+
 /// Training rows, with users and items numbered from 0.
 pub struct Training {
     /// A click is a rating of 1.

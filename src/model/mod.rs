@@ -8,7 +8,7 @@ pub mod weights;
 
 pub use batch::QueryBatch;
 
-use crate::compute::{table::Table, tensor};
+use crate::compute::{table::Table, tally::Tally, tensor};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tch::{Device, Tensor};
@@ -55,14 +55,31 @@ impl Products<'_> {
     }
 }
 
+/// A model that gives most items a score of 0.
+pub trait SparseScores: Model {
+    /// Adds one query's other scores to a tally of [`Model::items`] columns.
+    fn add_scores(&self, query: Query, tally: &mut Tally);
+}
+
 /// A fitted model. Threads share it, so one made of tensors keeps them in [`weights::SharedWeights`].
 pub trait Model: Send + Sync {
     /// How many items it scores: those of the training set, or the whole catalogue.
     fn items(&self) -> usize;
 
     /// Writes a row of [`Model::items`] scores for each query. Higher is better.
-    /// A model defines either this or [`Model::products`].
+    /// A model defines this, [`Model::products`] or [`Model::sparse`].
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
+        if let Some(model) = self.sparse() {
+            let rows = scores.par_chunks_mut(self.items()).zip(queries);
+            rows.for_each_init(
+                || Tally::new(self.items()),
+                |tally, (scores, &query)| {
+                    model.add_scores(query, tally);
+                    tally.drain_into(scores);
+                },
+            );
+            return Ok(());
+        }
         self.products(queries)?.context("the model defines no scores")?.write(scores);
         Ok(())
     }
@@ -70,6 +87,11 @@ pub trait Model: Send + Sync {
     /// The same scores as products, from a factor model. The ranker can then skip most items.
     fn products(&self, _queries: &[Query]) -> Result<Option<Products<'_>>> {
         Ok(None)
+    }
+
+    /// Itself, if it scores few items. A list then costs no more in a large catalogue than in a small one.
+    fn sparse(&self) -> Option<&dyn SparseScores> {
+        None
     }
 
     /// Where its scores are made. On a GPU, lists are made there too, from [`Model::score_tensor`].

@@ -135,7 +135,7 @@ fn what_cannot_fit_is_refused_with_a_size_and_a_remedy() {
             (0..1_500_000).map(|item| format!("{},{}\n", item % 50, item % 1_499_001)).collect::<String>()
         ),
     );
-    sandbox.fails("train ease wide.csv --split random --device cpu", &["GB of memory", "ials"]);
+    sandbox.fails("train ease wide.csv --split random --device cpu --set block=0", &["GB of memory", "set block"]);
     sandbox
         .fails("train deep wide.csv --split random --device cpu --set hidden=16384", &["GB of memory", "lower hidden"]);
 }

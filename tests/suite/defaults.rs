@@ -1,5 +1,7 @@
 //! Default settings on odd but valid data, and `tune` when things go wrong. All the data is synthetic.
 
+mod shapes;
+
 use crate::{contract::small, support::*};
 use rand::RngExt;
 use rand_distr::StandardNormal;

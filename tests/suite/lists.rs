@@ -156,16 +156,17 @@ fn lists_are_ranked_on_raw_scores_and_shown_clipped() {
 
 #[test]
 fn ease_on_a_large_catalogue_keeps_its_ids_and_its_rare_items() {
-    // Each user has two items of their own. The last users' are clicked more, so the first users' are left out.
+    // Each user has two items of their own, and all but the first users' are clicked twice.
     let rows: String = (0..4100)
         .chain(100..4100)
         .enumerate()
         .map(|(user, pair)| format!("{user},a{pair}\n{user},b{pair}\n"))
         .collect();
-    let recommender =
-        fit_all("ease", &["solved=0.5"], &Sandbox::new().open(format!("user,item\n{rows}")).unwrap()).recommender;
-    for (pair, weight) in [(7, 0.01 / 6.0), (4000, 2.0 / (2.0 / 0.55 + 20.0))] {
-        let best = &recommender.for_history(&History::liked([format!("a{pair}")]), 1).unwrap()[0];
+    let run = fit_all("ease", &["discount=0"], &Sandbox::new().open(format!("user,item\n{rows}")).unwrap());
+    assert_eq!(run.record.settings["block"], 1024);
+    for (pair, clicks) in [(7, 1.0), (4000, 2.0)] {
+        let best = &run.recommender.for_history(&History::liked([format!("a{pair}")]), 1).unwrap()[0];
+        let weight = clicks / (clicks / 0.5 + 50.0);
         assert!(best.item == format!("b{pair}") && (best.score - weight).abs() < 1e-5, "{best:?}");
     }
 }

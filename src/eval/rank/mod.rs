@@ -3,9 +3,11 @@
 mod device;
 mod lister;
 mod pruned;
+mod sparse;
 
 pub use device::{Crowd, top_columns};
 pub use lister::Lister;
+pub use sparse::top_positive;
 
 use crate::{
     compute::simd::*,
@@ -75,19 +77,31 @@ fn top_lists(model: &dyn Model, people: &[Person], standing: &[Standing], length
     const WORTH_PRUNING: usize = 100;
     let standing = &standing[..standing.len().min(model.items())];
     let length = length.min(model.items());
+    if let Some(scores) = model.sparse() {
+        return complete(sparse::top_lists(scores, people, standing, length), model, people, standing, length);
+    }
     let queries: Vec<_> = people.iter().map(|person| person.query).collect();
     let products = (people.len() >= WORTH_PRUNING && length > 0)
         .then(|| with_known(model, &queries, |queries| model.products(queries)));
     let Some(products) = products.transpose()?.flatten() else {
         return score_everything(model, people, standing, length);
     };
-    let mut lists = pruned::top_lists(&products, people, standing, length);
-    if standing.contains(&Standing::Reserve) {
-        let short: Vec<Person> =
-            people.iter().zip(&lists).filter(|(_, list)| list.len() < length).map(|(person, _)| *person).collect();
-        let filled = score_everything(model, &short, standing, length)?;
-        lists.iter_mut().filter(|list| list.len() < length).zip(filled).for_each(|(list, filled)| *list = filled);
-    }
+    let lists = pruned::top_lists(&products, people, standing, length);
+    if standing.contains(&Standing::Reserve) { complete(lists, model, people, standing, length) } else { Ok(lists) }
+}
+
+/// Makes the lists that came out short again, from every score.
+fn complete(
+    mut lists: Vec<List>,
+    model: &dyn Model,
+    people: &[Person],
+    standing: &[Standing],
+    length: usize,
+) -> Result<Vec<List>> {
+    let short: Vec<Person> =
+        people.iter().zip(&lists).filter(|(_, list)| list.len() < length).map(|(person, _)| *person).collect();
+    let filled = score_everything(model, &short, standing, length)?;
+    lists.iter_mut().filter(|list| list.len() < length).zip(filled).for_each(|(list, filled)| *list = filled);
     Ok(lists)
 }
 

@@ -4,11 +4,7 @@
 //! It scores the whole catalogue, rated or not. Items with the same genres are equally near,
 //! and `popular_ties`, which the article lacks, prefers the one with more clicks.
 
-use crate::{
-    data::rows::counts,
-    eval::rank,
-    models::parts::{item_weights::add_at, prelude::*},
-};
+use crate::{compute::tally::add_at, data::rows::counts, eval::rank, models::parts::prelude::*};
 use std::sync::OnceLock;
 
 /// Nearest items by genre; can recommend a title that nobody has rated.

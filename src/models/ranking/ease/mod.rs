@@ -1,41 +1,66 @@
 //! EASE (Steck 2019) with EDLAE's ridge (Steck 2020): each item is regressed on all the others.
 //!
 //! ```text
-//! P = (XᵀX + diag(regularization + clicks × dropout / (1 - dropout)))⁻¹      B[i][j] = -P[i][j] / P[j][j]
+//! G = Xᵀ diag(user weights) X
+//! P = (G + diag(regularization + G[i][i] × dropout / (1 - dropout)))⁻¹
+//! B[i][j] = -P[i][j] / P[j][j] / clicks(j)^discount
 //! ```
 //!
-//! Only the largest weights are kept, so that the saved model has a practical size. The time grows with the
-//! cube of the items, so a large catalogue's rarest items stay out of the solve and only point to their neighbours.
+//! Only the largest weights are kept, so that the saved model has a practical size. [`graph`] is the definition, and
+//! [`exact`] the same by hand. Their time grows with the cube of the items, so [`blocks`] solves large catalogues.
+
+mod blocks;
+mod exact;
+mod graph;
+mod groups;
+#[cfg(test)]
+mod tests;
 
 use crate::{
-    compute::inverse::{invert_upper, require_time},
+    model::settings::{self, Settings},
     models::parts::{
-        item_weights::{ItemWeights, add_at, weights_of},
+        item_weights::{GraphItemWeights, ItemWeights, most_weights, weights_of},
         prelude::*,
+        shared_users::{SharedUsers, powers_of_lengths},
     },
+    recipe::Registry,
 };
 use anyhow::Context;
 
-/// Up to this many items, the solution is exact.
-const ALWAYS_SOLVED: usize = 8000;
-/// A rare item's cosines are scaled by this, so that they decide only where nothing else does.
-const FAINT: f32 = 0.01;
+/// Up to this many items, the default solution is exact.
+const MOST_EXACT: usize = 8000;
+const EVERY_WEIGHT: usize = 4_000_000_000;
 
 /// A linear item-to-item autoencoder, solved in closed form.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Ease {
     /// The ridge that every item has.
     #[schemars(range(min = 0.0, max = 1e12))]
     pub regularization: f64,
-    /// EDLAE's dropout, which adds to each item's ridge in proportion to its clicks; 0 is plain EASE.
+    /// EDLAE's dropout, which adds to each item's ridge in proportion to its clicks.
     #[schemars(range(min = 0.0, max = 0.95))]
     pub dropout: f64,
+    /// A user weighs as their clicks to minus this power.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 2.0))]
+    pub user_damping: f64,
+    /// An item's score is divided by its clicks to this power.
+    #[serde(default)]
+    #[schemars(range(min = -1.0, max = 2.0))]
+    pub discount: f64,
     /// About how many of the largest item-item weights are kept.
     #[schemars(range(min = 1, max = 4e9))]
     pub max_weights: usize,
-    /// Share of the clicks whose items are solved for, beyond 8,000 items; 1 is exact.
-    #[schemars(range(min = 0.0, max = 1.0))]
-    pub solved: f64,
+    /// Related items that are solved together, on the CPU; 0 solves all at once, which is exact.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = 65_536))]
+    pub block: usize,
+    /// For the exact solution: `graph` (plain libtorch, on any device), fused (tuned for the CPU), or auto.
+    #[serde(default)]
+    pub engine: Engine,
+    /// The paper's EASE: exact, with every weight kept, and no dropout, damping or discount.
+    #[serde(default)]
+    pub paper: bool,
 }
 
 impl Recipe for Ease {
@@ -43,119 +68,111 @@ impl Recipe for Ease {
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "a linear item-to-item autoencoder, solved in closed form";
     const USES_GPU: bool = true;
-    const SEARCH: &[Dimension] = &[("regularization", 1.0, 5000.0), ("dropout", 0.05, 0.8)];
+    const SEARCH: &[Dimension] =
+        &[("regularization", 1.0, 5000.0), ("dropout", 0.05, 0.8), ("discount", 0.01, 0.4), ("user_damping", 0.1, 1.0)];
 
     fn defaults(size: &Size) -> Self {
+        // The more clicks an item has, the more of its ties are more than chance.
+        let block = ((64.0 * size.clicks_per_item()) as usize).next_multiple_of(256).clamp(1024, 4096);
         Self {
-            regularization: tidy((2.5 * size.rows as f64 / size.users as f64).max(20.0)),
-            dropout: 0.45,
-            max_weights: (500 * size.items).max(4_000_000),
-            solved: 0.995,
+            regularization: tidy((2.0 * size.clicks_per_user()).max(50.0)),
+            dropout: 0.5,
+            user_damping: 0.4,
+            discount: 0.05,
+            max_weights: (300 * size.items).clamp(4_000_000, most_weights(size)),
+            block: if size.items <= MOST_EXACT { 0 } else { block },
+            engine: Engine::Auto,
+            paper: false,
         }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        let mut defaults = Self::defaults(size);
+        let asked = settings::apply(Self::NAME, &defaults, overrides)?;
+        if asked.paper {
+            // The ridge has to do the dropout's work too.
+            defaults.regularization = tidy(2.5 * defaults.regularization);
+        }
+        if asked.engine == Engine::Graph {
+            defaults.block = 0;
+        }
+        let mut chosen = settings::apply(Self::NAME, &defaults, overrides)?;
+        if chosen.paper {
+            chosen =
+                Self { dropout: 0.0, user_damping: 0.0, discount: 0.0, max_weights: EVERY_WEIGHT, block: 0, ..chosen };
+        }
+        ensure!(chosen.engine != Engine::Graph || chosen.block == 0, "engine=graph is exact, and needs block=0");
+        Ok(chosen)
+    }
+
+    fn uses_gpu(&self) -> bool {
+        self.block == 0 && self.engine.uses_gpu()
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let data = trainer.data;
-        let solved = self.solved_items(trainer.data);
-        let items = solved.len();
-        let cells = (solved.len() as f64).powi(2);
-        let copies = if trainer.device.is_cuda() { 2.0 } else { 1.0 };
-        memory::require(
-            copies * cells + 6.0 * cells.min(self.max_weights as f64),
-            &format!("ease on {items} items"),
-            "use ials",
-        )?;
-        let deadline = trainer.deadline;
-        require_time(items, trainer.device, deadline)?;
-        let by_item = if items < data.items { &data.by_item().select_rows(&solved) } else { data.by_item() };
-        let mut matrix = self.gram(by_item, deadline)?;
-        invert_upper(&mut matrix, items, trainer.device, deadline).context("ease could not be solved")?;
-        if items == data.items {
-            return Ok(weights_of(&self.largest_weights(&matrix, &vec![1.0; items])));
-        }
-        // Few of a large catalogue's weights are kept, so those of items in many histories come first.
-        let importance: Vec<f32> = (0..items).map(|item| (by_item.span(item).len().max(1) as f32).sqrt()).collect();
-        let weights = self.largest_weights(&matrix, &importance);
-        let row = |scratch: &mut Vec<f32>, item: usize| match solved.binary_search(&(item as u32)) {
-            Ok(at) => {
-                weights.entries(at).map(|(other, weight)| (solved[other as usize], weight / importance[at])).collect()
-            }
-            Err(_) => Vec::from_iter(
-                super::item_knn::nearest_to(data, item, 30, 5.0, scratch)
-                    .into_iter()
-                    .map(|(other, cosine)| (other, FAINT * cosine)),
-            ),
+        let items = trainer.data.items;
+        let problem = Problem::new(self, trainer.data);
+        let what = format!("ease on {items} items");
+        let kept = (items as f64).powi(2).min(self.max_weights as f64);
+        let room = |floats: f64, remedy: &str| memory::require_on(trainer.device, floats + 6.0 * kept, &what, remedy);
+        let square = |side: usize| (side as f64).powi(2);
+        let use_blocks = "set block=2048, without paper=true or engine=graph";
+        let offers = if self.block > 0 {
+            room(
+                1.25 * square(self.block.min(items)) * rayon::current_num_threads() as f64,
+                "lower block or max_weights",
+            )?;
+            blocks::solve(&problem, trainer.deadline)
+        } else if self.engine.is_graph(trainer.device) {
+            room(3.0 * square(items), use_blocks)?;
+            graph::solve(&problem, trainer.device, trainer.deadline)
+        } else {
+            room(square(items), use_blocks)?;
+            exact::solve(&problem, trainer.deadline)
         };
-        let row_in_time = |scratch: &mut Vec<f32>, item: usize| deadline.check().map(|()| row(scratch, item));
-        let rows: Result<Vec<_>> =
-            (0..data.items).into_par_iter().map_init(|| vec![0.0; data.items], row_in_time).collect();
-        Ok(weights_of(&Sparse::from_rows(data.items, rows?)))
+        Ok(weights_of(&offers.context("ease could not be solved")?))
     }
 
-    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        ItemWeights::load(weights)
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        if self.block == 0 && self.engine.is_graph(device) {
+            GraphItemWeights::load(weights, device)
+        } else {
+            ItemWeights::load(weights)
+        }
     }
 }
 
-impl Ease {
-    /// The most clicked items that together have the share `solved` of the clicks, in index order.
-    fn solved_items(&self, data: &Training) -> Vec<u32> {
-        let clicks = |item: u32| data.by_item().span(item as usize).len();
-        let mut items = Vec::from_iter(0..data.items as u32);
-        items.sort_by_key(|&item| std::cmp::Reverse(clicks(item)));
-        let mut spare = (1.0 - self.solved) * data.rows.len() as f64;
-        while let Some(rare) =
-            items.last().map(|&item| clicks(item) as f64).filter(|&rare| rare <= spare && items.len() > ALWAYS_SOLVED)
-        {
-            spare -= rare;
-            items.pop();
-        }
-        items.sort_unstable();
-        items
+/// What every solver starts from.
+struct Problem<'a> {
+    settings: &'a Ease,
+    shared: SharedUsers<'a>,
+    /// What each column of `B` is multiplied by.
+    discounts: Vec<f32>,
+}
+
+impl<'a> Problem<'a> {
+    fn new(settings: &'a Ease, data: &'a Training) -> Self {
+        let discounts = powers_of_lengths(data.by_item(), -settings.discount);
+        Self { settings, shared: SharedUsers::new(data, settings.user_damping), discounts }
     }
 
-    /// The upper triangle of the matrix to invert.
-    fn gram(&self, by_item: &Sparse, deadline: Deadline) -> Result<Vec<f32>> {
-        let items = by_item.rows();
-        let sorted = by_item.transpose();
-        let mut gram = memory::in_huge_pages(vec![0.0; items * items]);
-        gram.par_chunks_mut(items).enumerate().with_max_len(32).try_for_each(|(item, row)| {
-            for &user in by_item.indices(item) {
-                let clicks = sorted.indices(user as usize);
-                add_at(row, &clicks[clicks.partition_point(|&other| (other as usize) < item)..], 1.0);
-            }
-            row[item] = row[item] / (1.0 - self.dropout as f32) + self.regularization as f32;
-            deadline.check()
-        })?;
-        Ok(gram)
-    }
-
-    /// `B` with each row times its importance, without the small weights.
-    fn largest_weights(&self, inverse: &[f32], importance: &[f32]) -> Sparse {
-        let items = importance.len();
-        const BLOCK: usize = 32;
-        let scales: Vec<f32> = (0..items).map(|item| -inverse[item * items + item].recip()).collect();
-        // The part of a row left of the diagonal is a column of the triangle, so rows are read a block at a time.
-        let rows_of = |first: usize, count: usize| {
-            let mut rows = vec![0.0; count * items];
-            for other in 0..first + count {
-                let column = &inverse[other * items + first..][..count];
-                column.iter().enumerate().for_each(|(at, value)| rows[at * items + other] = value * scales[other]);
-            }
-            for (item, row) in (first..).zip(rows.chunks_mut(items)) {
-                let upper = inverse[item * items..][item..items].iter().zip(&scales[item..]);
-                row[item..].iter_mut().zip(upper).for_each(|(weight, (value, scale))| *weight = value * scale);
-                row[item] = 0.0;
-                row.iter_mut().for_each(|weight| *weight *= importance[item]);
-            }
-            rows
+    /// The diagonal of the matrix to invert.
+    fn diagonal(&self) -> Vec<f32> {
+        let Ease { dropout, regularization, .. } = *self.settings;
+        let with_ridge = |item: usize| {
+            let weights = self.shared.by_item.indices(item).iter().map(|&user| self.shared.user_weights[user as usize]);
+            (weights.map(f64::from).sum::<f64>() / (1.0 - dropout) + regularization) as f32
         };
-        // A sample of the rows finds the bar.
-        let sampled = (0..items).into_par_iter().step_by(items / 100 + 1);
-        let mut sample: Vec<f32> = sampled.flat_map_iter(|item| rows_of(item, 1)).map(f32::abs).collect();
-        let kept = (sample.len() as f64 * self.max_weights as f64 / (items as f64).powi(2)) as usize;
-        let bar = if kept < sample.len() { *sample.select_nth_unstable_by(kept, |a, b| b.total_cmp(a)).1 } else { 0.0 };
-        let block = |first: usize| Sparse::from_dense(&rows_of(first, BLOCK.min(items - first)), items, bar);
-        Sparse::stacked(&(0..items).into_par_iter().step_by(BLOCK).map(block).collect::<Vec<_>>())
+        (0..self.shared.items()).map(with_ridge).collect()
+    }
+
+    /// The exact solvers find which weights to keep from the rows of `B` that are this far apart.
+    fn sample_step(&self) -> usize {
+        self.shared.items() / 100 + 1
+    }
+
+    /// How many of a sample's weights are among those kept.
+    fn kept_of(&self, sampled: usize) -> usize {
+        (sampled as f64 * self.settings.max_weights as f64 / (self.shared.items() as f64).powi(2)) as usize
     }
 }
