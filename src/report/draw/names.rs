@@ -5,7 +5,7 @@
 
 use super::{
     axis::Axes,
-    geometry::{Area, Segment, Spot, cross, distance_to_segment},
+    geometry::{Area, Segment, Spot, cross, distance, distance_to_segment},
     shape::{Align, Pen, Scene, Shape, Text},
     style::{FRAME, MARKER_RADIUS, PAPER},
 };
@@ -21,7 +21,7 @@ const BESIDE: f64 = MARKER_RADIUS + 3.0;
 /// Any other point must be this far from a name that has no pointer.
 const CLEAR: f64 = BESIDE + 10.0;
 const POINTER_LENGTHS: [f64; 7] = [12.0, 22.0, 35.0, 52.0, 75.0, 105.0, 150.0];
-const DIRECTIONS: usize = 16;
+const DIRECTIONS: usize = 24;
 
 // Costs, in pixels of pointer.
 const COVERED_DOT: f64 = 1.5;
@@ -58,7 +58,7 @@ impl Ground {
     /// Every place where the name of point `own` could stand, if it were the only name.
     fn places(&self, own: usize, width: f64) -> Vec<Place> {
         let turns = |step: usize| (0..DIRECTIONS).step_by(step).map(|at| at as f64 / DIRECTIONS as f64);
-        let beside = turns(2).map(|turn| (turn, 0.0));
+        let beside = turns(3).map(|turn| (turn, 0.0));
         let away = POINTER_LENGTHS.into_iter().flat_map(|length| turns(1).map(move |turn| (turn, length)));
         beside.chain(away).filter_map(|(turn, length)| self.place(own, width, turn, length)).collect()
     }
@@ -80,10 +80,12 @@ impl Ground {
         let mut cost = length + 3.0 * down.abs() - across + COVERED_DOT * covered as f64;
         for (_, &other) in self.named.iter().enumerate().filter(|&(at, _)| at != own) {
             let apart = area.distance_to(other);
-            if apart < if pointer.is_some() { BESIDE } else { CLEAR } {
+            let is_passed = pointer.is_some_and(|pointer| distance_to_segment(other, pointer) < MARKER_RADIUS + 3.0);
+            // Only between markers that touch can a pointer not be kept clear.
+            let is_misleading = is_passed && distance(point, other) > 3.0 * MARKER_RADIUS;
+            if is_misleading || apart < if pointer.is_some() { BESIDE } else { CLEAR } {
                 return None;
             }
-            let is_passed = pointer.is_some_and(|pointer| distance_to_segment(other, pointer) < MARKER_RADIUS + 2.0);
             cost += if apart < CLEAR { NEAR_ANOTHER_POINT } else { 0.0 } + if is_passed { CROSSING } else { 0.0 };
         }
         Some(Place { area, pointer, cost })
@@ -99,7 +101,7 @@ fn choose(options: &[Vec<Place>]) -> Option<Vec<Place>> {
     };
     let random = &mut rand_pcg::Pcg64Mcg::seed_from_u64(0);
     // A round takes time in the square of the names.
-    let rounds = (50_000 / options.len().pow(2).max(1)).clamp(4, 60);
+    let rounds = (40_000 / options.len().pow(2).max(1)).clamp(4, 60);
     for round in (0..rounds).rev() {
         let noise = 150.0 * (round.saturating_sub(1) as f64 / rounds as f64).powi(2);
         for (own, places) in options.iter().enumerate() {
@@ -118,7 +120,7 @@ pub fn draw(scene: &mut Scene, chart: &Chart, axes: &Axes, frame: Area) -> Optio
         let names = if let Mark::Named(names) = &series.mark { &names[..] } else { &[] };
         let spots = series.points.iter().map(|&point| axes.place(frame, series, point));
         for (at, spot) in spots.enumerate().filter(|&(_, spot)| frame.holds(spot)) {
-            let text = names.get(at).map(|name| Text::new(name, SIZE).within(0.45 * frame.width()));
+            let text = names.get(at).map(|name| Text::new(name, SIZE).within(0.35 * frame.width()));
             if text.is_some() { &mut ground.named } else { &mut ground.unnamed }.push(spot);
             texts.extend(text);
         }
