@@ -245,8 +245,11 @@ fn plot_takes_a_size_a_title_and_ranges() {
 
     sandbox.ok("plot runs/latent --size 400x300 --out a.png");
     assert_eq!(image::image_dimensions(sandbox.path("a.png")).unwrap(), (400, 300));
-    let (_, notes) = sandbox.both("plot runs/latent --title \u{50000}");
-    has(&notes, &["no font here has \u{50000}", ".svg"]);
+    // The embedded font lacks both letters. The serif one has the first, and the second is not assigned.
+    sandbox.write(".fonts/serif.ttf", dejavu::serif::regular());
+    let mut plot = sandbox.command("plot runs/latent --title \u{1d434}\u{50000}");
+    let notes = plot.env("HOME", sandbox.path("")).output().unwrap().stderr;
+    has(&String::from_utf8(notes).unwrap(), &["no font here has \u{50000},", ".svg", "drew"]);
     for (options, words) in [
         ("--y-range 0:1", "--curve"),
         ("--curve mae", "train_loss, "),
