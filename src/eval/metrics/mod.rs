@@ -1,6 +1,6 @@
 //! Measures of quality, as pure functions.
 
-#[path = "../../notebooks-ported/ml20m/step2_metrics.rs"]
+#[path = "../../../notebooks-ported/ml20m/step2_metrics.rs"]
 mod article;
 
 pub use article::{dcg, ndcg, personalization};
