@@ -39,6 +39,7 @@ pub struct ModelKind {
 pub(super) trait AnyRecipe {
     fn check_data(&self, data: &Training) -> Result<()>;
     fn uses_gpu(&self) -> bool;
+    fn departure(&self) -> Option<&'static str>;
     fn neighbour(&self, direction: &[f64]) -> Settings;
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights>;
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>>;
@@ -51,6 +52,10 @@ impl<R: Recipe> AnyRecipe for R {
 
     fn uses_gpu(&self) -> bool {
         Recipe::uses_gpu(self)
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        Recipe::departure(self)
     }
 
     fn neighbour(&self, direction: &[f64]) -> Settings {

@@ -42,7 +42,7 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
     const USES_GPU: bool = false;
     /// The settings that `tune` searches.
     const SEARCH: &[Dimension] = &[];
-    /// The validation metric by which `tune` chooses.
+    /// The validation metric by which `tune` chooses, unless the caller names one.
     const METRIC: Metric = main_metric(Self::TASK);
 
     /// The settings for data of this size.
@@ -67,6 +67,11 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
     /// Whether it runs on a GPU with these settings.
     fn uses_gpu(&self) -> bool {
         Self::USES_GPU
+    }
+
+    /// How these settings depart from the paper that gives the model its name. Its setting `paper` undoes that.
+    fn departure(&self) -> Option<&'static str> {
+        None
     }
 
     /// The model with its defaults, for a [`Lab`](crate::Lab) to fit.

@@ -28,6 +28,11 @@ impl Spec {
         if self.recipe().is_ok_and(|recipe| recipe.uses_gpu()) { offered } else { Device::Cpu }
     }
 
+    /// How it differs from its paper's model.
+    pub fn departure(&self) -> Option<&'static str> {
+        self.recipe().ok()?.departure()
+    }
+
     pub fn neighbour(&self, direction: &[f64]) -> Result<Settings> {
         Ok(self.recipe()?.neighbour(direction))
     }
