@@ -52,6 +52,6 @@ pub fn three_models(other_data: Option<&str>) -> Vec<Entrant> {
 
 /// Trains each model with step 2's loop, and only then reads the test part.
 pub fn train(entrants: &[Entrant], split: &Split, study: &mut Comparison) -> Result<()> {
-    study.metric = Some(Metric::Mae);
+    study.lab.metrics = &[Metric::Mae];
     study.run(entrants, split)
 }

@@ -37,6 +37,6 @@ pub fn train(split: &Split, other_data: Option<&str>, study: &mut Comparison) ->
         on_the_graph("imputed-described", Variant::Described),
         Entrant::new("mean", Mean::plan()),
     ];
-    study.metric = Some(Metric::Mae);
+    study.lab.metrics = &[Metric::Mae];
     study.run(&entrants, split)
 }

@@ -1,6 +1,6 @@
 use super::{
     console::{Console, tell},
-    options::{Common, Division, Output, Overrides, arguments, command_line},
+    options::{Common, Division, Measures, Output, Overrides, arguments, command_line},
     reading::Source,
 };
 use anyhow::{Result, ensure};
@@ -22,6 +22,8 @@ pub struct Compare {
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
+    measures: Measures,
+    #[command(flatten)]
     output: Output,
     #[command(flatten)]
     division: Division,
@@ -33,11 +35,11 @@ impl Compare {
     pub fn run(self, common: &Common) -> Result<()> {
         let chosen = self.models.iter().map(|name| ModelKind::named(name.trim())).collect::<Result<Vec<_>>>()?;
         let console = Console::default();
-        let lab = common.lab(&console)?;
+        let lab = common.lab(&console, &self.measures.metrics)?;
         let shared = self.overrides.settings()?;
         let data = self.source.open()?;
-        let task =
-            self.task.or(chosen.first().map(|kind| kind.task)).unwrap_or_else(|| self.division.natural_task(&data));
+        let task = self.task.or(chosen.first().map(|kind| kind.task)).or(self.measures.task());
+        let task = task.unwrap_or_else(|| self.division.natural_task(&data));
         for kind in &chosen {
             ensure!(
                 kind.task == task,
@@ -46,9 +48,10 @@ impl Compare {
                 kind.task
             );
         }
+        lab.check_metrics(task)?;
         let goal = self.division.goal(&data, task)?;
         let protocols = self.division.protocols()?;
-        let first_fold = Split::new(&data, goal, &data.divide(goal, protocols[0], lab.seed)?)?;
+        let first_fold = Split::of(&data, goal, protocols[0], lab.seed)?;
         let is_wanted = |kind: &&'static ModelKind| match chosen.as_slice() {
             _ if kind.name == ModelKind::baseline(task).name => true,
             [] => lab
@@ -64,7 +67,7 @@ impl Compare {
         self.overrides.prepare_allocator();
         comparison.run(&entrants, &{ first_fold })?;
         for &protocol in &protocols[1..] {
-            comparison.run(&entrants, &Split::new(&data, goal, &data.divide(goal, protocol, lab.seed)?)?)?;
+            comparison.run(&entrants, &Split::of(&data, goal, protocol, lab.seed)?)?;
         }
         conclude(comparison, &format!("Models for {task} on {}", data.name()), common)
     }

@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tchrec::{
-    Dataset, Goal, Lab, Protocol, Recommender, Request, Settings, Split, Task,
+    Dataset, Goal, Lab, Metric, Protocol, Recommender, Request, Settings, Split, Task,
     report::{Format, Grid},
     system,
 };
@@ -47,7 +47,7 @@ impl Common {
     }
 
     /// From here on, Ctrl-C ends a fit with its best model so far.
-    pub fn lab<'a>(&self, console: &'a Console) -> Result<Lab<'a>> {
+    pub fn lab<'a>(&self, console: &'a Console, metrics: &'a [Metric]) -> Result<Lab<'a>> {
         let cancel = super::ctrl_c::listen()?;
         std::thread::spawn(|| {
             while !cancel.is_requested() {
@@ -55,7 +55,7 @@ impl Common {
             }
             tell("stopping after this epoch; Ctrl-C again stops at once");
         });
-        Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, observer: console, cancel })
+        Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, metrics, observer: console, cancel })
     }
 
     pub fn load(&self, run: &Path) -> Result<Recommender> {
@@ -109,6 +109,21 @@ impl Overrides {
         if self.pairs.iter().any(|pair| pair.ends_with("engine=graph")) {
             allocator::reuse_freed_blocks();
         }
+    }
+}
+
+#[derive(Args)]
+pub struct Measures {
+    /// ndcg, recall, capped_recall, precision, hit_rate, mrr or map with a cut-off, as in recall@20,ndcg@20; or rmse,
+    /// mae, mae_rounded or accuracy. The first one chooses epochs, settings and winners
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub metrics: Vec<Metric>,
+}
+
+impl Measures {
+    /// The task that they measure, if any are given.
+    pub fn task(&self) -> Option<Task> {
+        self.metrics.first().map(|metric| metric.task())
     }
 }
 
@@ -178,7 +193,7 @@ impl Division {
     /// The first fold, with its summary told.
     pub fn split(&self, data: &Dataset, task: Task, seed: u64) -> Result<Split> {
         let goal = self.goal(data, task)?;
-        let split = Split::new(data, goal, &data.divide(goal, self.protocols()?[0], seed)?)?;
+        let split = Split::of(data, goal, self.protocols()?[0], seed)?;
         split.summary().iter().for_each(|line| tell(line));
         Ok(split)
     }

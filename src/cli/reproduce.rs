@@ -52,7 +52,7 @@ impl Reproduce {
             Study::Ml20m => ("ml20m", "ml-20m", ml20m::run),
         };
         let console = Console::default();
-        let lab = common.lab(&console)?;
+        let lab = common.lab(&console, &[])?;
         let shared = self.overrides.settings()?;
         let source = self.data.map_or_else(
             || {

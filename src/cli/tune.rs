@@ -32,7 +32,7 @@ impl Tune {
         let kind = (self.model != "auto").then(|| ModelKind::named(&self.model)).transpose()?;
         let fitting = &self.fitting;
         let console = Console::default();
-        let lab = common.lab(&console)?;
+        let lab = common.lab(&console, &fitting.measures.metrics)?;
         let fixed = fitting.overrides.settings()?;
         let path = fitting.output.path(&format!("tune-{}", self.model));
         if let Some(kind) = kind {
@@ -41,7 +41,8 @@ impl Tune {
         }
         let destination = Run::claim(&path, fitting.output.force)?;
         let data = fitting.source.open()?;
-        let task = kind.map(|kind| kind.task).or(self.task).unwrap_or_else(|| fitting.division.natural_task(&data));
+        let task = kind.map(|kind| kind.task).or(self.task).or(fitting.measures.task());
+        let task = task.unwrap_or_else(|| fitting.division.natural_task(&data));
         let split = fitting.division.split(&data, task, lab.seed)?;
         fitting.overrides.prepare_allocator();
         let tuning = match kind {

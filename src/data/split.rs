@@ -26,6 +26,8 @@ pub struct Split {
     /// Of the validation part and of the test part.
     pub(crate) left_out: [LeftOut; 2],
     pub(crate) notes: Vec<String>,
+    /// If validation was carved from the training part: the split as it was given, on which the test is made.
+    pub(crate) uncarved: Option<Box<Split>>,
     /// Of how the rows are divided and scored.
     division: String,
     users: Numbering,
@@ -67,6 +69,23 @@ impl Dataset {
 }
 
 impl Split {
+    /// [`Dataset::divide`], indexed. A split folder with no validation part has one carved from its training part.
+    pub fn of(data: &Dataset, goal: Goal, protocol: Option<Protocol>, seed: u64) -> Result<Self> {
+        let parts = data.divide(goal, protocol, seed)?;
+        let given = Self::new(data, goal, &parts)?;
+        let lacks_validation = data.preset.is_some() && parts.valid.hidden.is_empty();
+        let carve = || {
+            let (parts, method) = parts.carved(goal.task, seed)?;
+            let carved = Self::new(data, goal, &parts).ok().filter(|carved| !carved.valid.is_empty())?;
+            Some((carved, method))
+        };
+        let Some((carved, method)) = lacks_validation.then(carve).flatten() else { return Ok(given) };
+        let validation = format!("carved from training ({method}), {}", carved.describe(0));
+        let mut notes = given.summarise(&validation);
+        notes.push("each model is fitted again on the whole training part before the test".into());
+        Ok(Self { notes, uncarved: Some(Box::new(given)), ..carved })
+    }
+
     /// Indexes `parts`, which are rows of `data` that `goal` selected. They must not overlap.
     pub fn new(data: &Dataset, goal: Goal, parts: &Parts) -> Result<Self> {
         ensure!(!parts.train.is_empty(), "too little data: no rows are left for training");
@@ -103,26 +122,53 @@ impl Split {
             );
         }
 
-        let threshold = goal
-            .min_rating
-            .map(|least| format!("ratings of {least} or more count as clicks (--min-rating changes that)"));
-        let trained = [training.users, training.items];
-        let sizes = format!(
-            "training: {} rows, {} users, {} items; validation: {}{}; test: {}{}",
-            training.rows.len(),
-            training.users,
-            training.items,
-            valid.describe(trained),
-            valid_left_out.describe(),
-            test.describe(trained),
-            test_left_out.describe()
-        );
-        let notes = threshold.into_iter().chain([sizes]).collect();
         let columns = parts.files().into_iter().flat_map(|(_, rows)| [rows.users(), rows.items()]);
         let checksum = columns.fold(0, |sum, column| crc32c::crc32c_append(sum, bytemuck::cast_slice(column)));
         let division = format!("{checksum:08x}");
         let left_out = [valid_left_out, test_left_out];
-        Ok(Self { data: data.clone(), goal, training, valid, test, left_out, notes, division, users, items })
+        let data = data.clone();
+        let notes = Vec::new();
+        let split = Self { data, goal, training, valid, test, left_out, notes, uncarved: None, division, users, items };
+        Ok(Self { notes: split.summarise(&split.describe(0)), ..split })
+    }
+
+    /// The size of the validation part (0) or the test part (1).
+    fn describe(&self, part: usize) -> String {
+        let size = [&self.valid, &self.test][part].describe([self.training.users, self.training.items]);
+        size + &self.left_out[part].describe()
+    }
+
+    fn summarise(&self, validation: &str) -> Vec<String> {
+        let threshold = |least| format!("ratings of {least} or more count as clicks (--min-rating changes that)");
+        let Training { rows, users, items, .. } = &self.training;
+        let rows = rows.len();
+        let test = self.describe(1);
+        let sizes =
+            format!("training: {rows} rows, {users} users, {items} items; validation: {validation}; test: {test}");
+        self.goal.min_rating.map(threshold).into_iter().chain([sizes]).collect()
+    }
+
+    /// The split on which a run's last model is fitted and tested.
+    pub(crate) fn last(&self) -> &Self {
+        self.uncarved.as_deref().unwrap_or(self)
+    }
+
+    /// The part whose figures are reported: the test part, if there is one.
+    pub(crate) fn headline(&self) -> &HeldOut {
+        if self.test.is_empty() { &self.valid } else { &self.last().test }
+    }
+
+    /// The data set's own indices of each case of [`Split::headline`]: a user, and for a rating its item.
+    pub(crate) fn cases(&self) -> Vec<(u32, Option<u32>)> {
+        let Self { users, items, .. } = self.last();
+        let user = |&user: &u32| users.old_of_new[user as usize];
+        match self.headline() {
+            HeldOut::Lists(lists) => lists.users.iter().map(|index| (user(index), None)).collect(),
+            HeldOut::Ratings { rows, .. } => {
+                let items = rows.items().iter().map(|&item| Some(items.old_of_new[item as usize]));
+                rows.users().iter().map(user).zip(items).collect()
+            }
+        }
     }
 
     /// Every row as training data.

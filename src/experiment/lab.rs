@@ -4,7 +4,10 @@ use super::run::{Record, Run};
 use crate::{
     compute::{cancel::Cancel, deadline::Deadline, device::device_name, fault::Fault, guard},
     data::{dataset::Dataset, goal::Goal, held_out::HeldOut, split::Split, training::Task},
-    eval::{Evaluation, evaluate, metrics::Metrics},
+    eval::{
+        Evaluation, decider, evaluate,
+        metrics::{Metric, Metrics},
+    },
     model::{
         Model,
         settings::{pairs, parse_settings},
@@ -25,6 +28,8 @@ pub struct Lab<'a> {
     pub device: Device,
     /// The same seed gives the same split, and on one CPU the same model.
     pub seed: u64,
+    /// Measured before the usual ones. The first chooses epochs, settings and winners.
+    pub metrics: &'a [Metric],
     /// Hears of progress.
     pub observer: &'a dyn Observer,
     /// Ends a fit early, with its best model so far.
@@ -34,7 +39,7 @@ pub struct Lab<'a> {
 /// The CPU, the command's default seed, and no output.
 impl Default for Lab<'_> {
     fn default() -> Self {
-        Self { device: Device::Cpu, seed: 1, observer: &Quiet, cancel: &Cancel::NEVER }
+        Self { device: Device::Cpu, seed: 1, metrics: &[], observer: &Quiet, cancel: &Cancel::NEVER }
     }
 }
 
@@ -46,6 +51,13 @@ pub(crate) struct Fitted {
     weights: Weights,
     model: Box<dyn Model>,
     fit_seconds: f64,
+}
+
+/// A model that was fitted again, with nothing held out.
+struct Refitted {
+    weights: Weights,
+    model: Box<dyn Model>,
+    seconds: f64,
 }
 
 impl Lab<'_> {
@@ -64,8 +76,7 @@ impl Lab<'_> {
 
     /// The task's default split.
     pub fn split(&self, data: &Dataset, task: Task) -> Result<Split> {
-        let goal = Goal::new(data, task, None)?;
-        Split::new(data, goal, &data.divide(goal, None, self.seed)?)
+        Split::of(data, Goal::new(data, task, None)?, None, self.seed)
     }
 
     /// Fails if a plan's settings are bad, or need something that the data lacks.
@@ -73,7 +84,8 @@ impl Lab<'_> {
         self.resolve(plan, split)?.check_data(&split.training)
     }
 
-    /// Fits on a split's training part, and measures on the other two.
+    /// Fits on a split's training part, and measures on the other two. If validation was carved from the
+    /// training part, the model that is tested is fitted again on all of that.
     pub fn fit(&self, plan: &Plan, split: &Split) -> Result<Run> {
         self.fit_reusing(self.resolve(plan, split)?, split, &mut Memo::new())
     }
@@ -91,22 +103,45 @@ impl Lab<'_> {
             self.observer.note("fitting again on every rating, for the saved model");
             let whole = Split::whole(&data, goal)?;
             let spec = run.recommender.spec.clone();
-            let weights =
-                spec.fit(&mut Trainer { replay: &run.record.kept_epochs, ..self.trainer(&spec, &whole, None) });
-            if !self.cancel.is_requested() {
-                let weights = weights?;
-                let model = self.build(&spec, &weights)?;
+            if let Some(Refitted { weights, model, seconds }) = self.replay(&spec, &run.record.kept_epochs, &whole)? {
                 run.recommender = Recommender::new(spec, weights, model, &whole);
                 run.record.refit = true;
+                run.record.refit_seconds = Some(seconds);
             }
         }
         run.record.interrupted = !run.record.refit;
         Ok(run)
     }
 
+    /// Fits for the epochs that an earlier fit kept. `None` if it was cancelled.
+    fn replay(&self, spec: &Spec, kept_epochs: &[usize], split: &Split) -> Result<Option<Refitted>> {
+        let began = Instant::now();
+        let weights = spec.fit(&mut Trainer { replay: kept_epochs, ..self.trainer(spec, split, None) });
+        if self.cancel.is_requested() {
+            return Ok(None);
+        }
+        let seconds = began.elapsed().as_secs_f64();
+        let weights = weights?;
+        Ok(Some(Refitted { model: self.build(spec, &weights)?, weights, seconds }))
+    }
+
+    /// Fails unless the metrics measure the task, and the first can choose between models.
+    pub fn check_metrics(&self, task: Task) -> Result<()> {
+        Metric::ensure_suit(self.metrics, task)?;
+        let first = decider(self.metrics, task);
+        ensure!(first.can_decide(), "{first} does not say which model is better: put another metric first");
+        Ok(())
+    }
+
+    /// The validation metric by which a model's epochs and settings are chosen.
+    pub(crate) fn chooser(&self, kind: &ModelKind) -> Metric {
+        self.metrics.first().copied().unwrap_or(kind.metric)
+    }
+
     pub(crate) fn resolve(&self, plan: &Plan, split: &Split) -> Result<Spec> {
         let ModelKind { name, task, .. } = plan.kind();
         ensure!(*task == split.goal.task, "{name} is a {task} model, and this split is for {}", split.goal.task);
+        self.check_metrics(*task)?;
         let spec = plan.resolve(&split.training.size(), self.device)?;
         // Saved under a built-in model's name, a caller's own would be loaded as that one.
         Registry::builtin().and(&spec.registry).named(name)?;
@@ -123,6 +158,7 @@ impl Lab<'_> {
     fn trainer<'a>(&'a self, spec: &Spec, split: &'a Split, end: Option<Instant>) -> Trainer<'a> {
         let deadline = Deadline { end, cancel: Some(self.cancel) };
         Trainer {
+            metrics: self.metrics,
             observer: self.observer,
             deadline,
             ..Trainer::new(&split.training, spec.device(self.device), self.seed)
@@ -145,15 +181,30 @@ impl Lab<'_> {
         let model = self.build(&spec, &weights)?;
         let valid = match trainer.validated {
             Some((validated, evaluation)) if validated.shares_all_with(&weights) => evaluation,
-            _ => measure(&*model, &split.valid)?,
+            _ => self.measure(&*model, &split.valid)?,
         };
         Ok(Fitted { spec, valid, log, weights, model, fit_seconds })
     }
 
     /// Reads the test part, once.
     pub(crate) fn conclude(&self, fitted: Fitted, split: &Split) -> Result<Run> {
-        let Fitted { spec, valid, log, weights, model, fit_seconds } = fitted;
-        let test = measure(&*model, &split.test)?;
+        let Fitted { spec, valid, log, mut weights, mut model, fit_seconds } = fitted;
+        if let Some(departure) = spec.departure() {
+            let name = spec.kind.name;
+            self.observer
+                .note(&format!("{name} is not its paper's model: {departure}; --set paper=true gives the paper's"));
+        }
+        let mut tested = split;
+        let mut refit_seconds = None;
+        if let Some(uncarved) = split.uncarved.as_ref().filter(|_| !self.cancel.is_requested()) {
+            self.observer.note("fitting again on the whole training part, for the test");
+            if let Some(refitted) = self.replay(&spec, &log.kept_epochs, uncarved)? {
+                Refitted { weights, model, .. } = refitted;
+                refit_seconds = Some(refitted.seconds);
+                tested = uncarved;
+            }
+        }
+        let test = self.measure(&*model, &tested.test)?;
         let headline = if test.cases.is_empty() { valid.clone() } else { test.clone() };
         let mut curves = log.curves;
         if curves.is_empty() {
@@ -167,18 +218,21 @@ impl Lab<'_> {
             name: spec.kind.name.into(),
             model: spec.kind.name.into(),
             settings: spec.settings.clone(),
+            differs_from_paper: spec.departure().map(Into::into),
+            chosen_by: Some(self.chooser(spec.kind)),
             device: device_name(spec.device(self.device)),
             epochs: curves.len(),
             kept_epochs: log.kept_epochs,
             fit_seconds,
+            refit_seconds,
             query_seconds: headline.seconds,
             valid: valid.metrics,
             test: test.metrics,
             valid_left_out: split.left_out[0],
-            test_left_out: split.left_out[1],
+            test_left_out: tested.left_out[1],
             published: Metrics::default(),
             seed: self.seed,
-            refit: false,
+            refit: refit_seconds.is_some(),
             // Cancelling also cuts a last epoch short, which the log does not count.
             interrupted: self.cancel.is_requested(),
             fingerprint: split.fingerprint(),
@@ -186,14 +240,14 @@ impl Lab<'_> {
         };
         Ok(Run {
             record,
-            recommender: Recommender::new(spec, weights, model, split),
+            recommender: Recommender::new(spec, weights, model, tested),
             curves,
             cases: headline.cases,
             extras: Vec::new(),
         })
     }
-}
 
-fn measure(model: &dyn Model, held_out: &HeldOut) -> Result<Evaluation> {
-    guard::catch(|| evaluate(model, held_out)).map_err(|error| Fault::FailedFit.mark(error))
+    pub(crate) fn measure(&self, model: &dyn Model, held_out: &HeldOut) -> Result<Evaluation> {
+        guard::catch(|| evaluate(model, held_out, self.metrics)).map_err(|error| Fault::FailedFit.mark(error))
+    }
 }

@@ -15,7 +15,10 @@ use crate::{
         rows::counts,
         training::Task,
     },
-    eval::{evaluate, metrics::Metrics},
+    eval::{
+        evaluate,
+        metrics::{Metric, Metrics},
+    },
     train::Observer,
 };
 use anyhow::{Result, ensure};
@@ -51,17 +54,18 @@ fn beyond(rows: &Rows, known: &Rows) -> Rows {
 impl Recommender {
     /// The metrics of [`Recommender::assess`]. `observer` hears the protocol.
     pub fn evaluate(&self, data: &Dataset, seed: u64, observer: &dyn Observer) -> Result<Metrics> {
-        let assessment = self.assess(data, seed)?;
+        let assessment = self.assess(data, &[], seed)?;
         observer.note(&assessment.protocol);
         Ok(assessment.metrics)
     }
 
     /// Measures the model on a split folder's test part, or on all of any other data. Rows that the run
-    /// already has are left out.
+    /// already has are left out. The usual metrics follow those that are asked for.
     ///
     /// A ranking model must find a known user's new clicks from their history. Anyone else shows
     /// four fifths of their clicks, chosen by `seed`.
-    pub fn assess(&self, data: &Dataset, seed: u64) -> Result<Assessment> {
+    pub fn assess(&self, data: &Dataset, metrics: &[Metric], seed: u64) -> Result<Assessment> {
+        Metric::ensure_suit(metrics, self.task())?;
         if self.task() == Task::Rating {
             self.require_users()?;
         }
@@ -89,7 +93,11 @@ impl Recommender {
         let source = if data.preset().is_some() { "the test part" } else { "all" };
         let size = held_out.describe([self.header.training_users, self.support.len()]);
         let protocol = format!("protocol: {source} of {name}; {method}; {size}{}", left_out.describe());
-        Ok(Assessment { metrics: guard::catch(|| evaluate(&*self.model, &held_out))?.metrics, protocol, left_out })
+        Ok(Assessment {
+            metrics: guard::catch(|| evaluate(&*self.model, &held_out, metrics))?.metrics,
+            protocol,
+            left_out,
+        })
     }
 
     fn check_scale(&self, data: &Dataset) -> Result<()> {

@@ -93,7 +93,7 @@ pub struct Schedule {
     pub patience: usize,
     /// Which weights are returned.
     pub keep: Keep,
-    /// The validation metric that decides.
+    /// The validation metric that decides, unless the caller chose one.
     pub watch: Metric,
     /// The first epoch that is validated. The last always is.
     pub first: usize,
@@ -172,6 +172,8 @@ pub struct Trainer<'a> {
     pub deadline: Deadline<'a>,
     pub(crate) seed: u64,
     pub(crate) valid: Option<&'a HeldOut>,
+    /// The caller's choice. The first takes the place of a schedule's own.
+    pub(crate) metrics: &'a [Metric],
     pub(crate) observer: &'a dyn Observer,
     /// For a refit: the epochs at which the first fit's loops did best.
     pub(crate) replay: &'a [usize],
@@ -188,6 +190,7 @@ impl<'a> Trainer<'a> {
             device,
             seed,
             valid: None,
+            metrics: &[],
             observer: &Quiet,
             deadline: Deadline::default(),
             replay: &[],
@@ -211,7 +214,8 @@ impl<'a> Trainer<'a> {
     ) -> Result<Weights> {
         let epochs = self.replay.get(self.log.kept_epochs.len()).copied().unwrap_or(schedule.epochs);
         self.observer.begin(epochs);
-        let kept = self.run_epochs(learner, Schedule { epochs, ..schedule }, &build);
+        let watch = self.metrics.first().copied().unwrap_or(schedule.watch);
+        let kept = self.run_epochs(learner, Schedule { epochs, watch, ..schedule }, &build);
         self.observer.end();
         let (epoch, weights, curves) = kept?;
         self.log.absorb(&Log { curves, kept_epochs: vec![epoch], ..Log::default() });
@@ -252,7 +256,7 @@ impl<'a> Trainer<'a> {
                 let weights = learner.weights();
                 let model = build(&weights)?;
                 threads::rest_libtorch();
-                let evaluation = evaluate(&*model, valid)?;
+                let evaluation = evaluate(&*model, valid, self.metrics)?;
                 let merit = |evaluation: &Evaluation| evaluation.metrics.merit(schedule.watch);
                 values =
                     values.with_prefixed("train_", &learner.diagnostics()).with_prefixed("valid_", &evaluation.metrics);

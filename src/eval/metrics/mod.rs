@@ -2,71 +2,24 @@
 
 #[path = "../../../notebooks-ported/ml20m/step2_metrics.rs"]
 mod article;
+mod names;
 
 pub use article::{dcg, ndcg, personalization};
+pub use names::Metric;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::fmt::Display;
 
-/// A measure of quality. It prints as its key in [`Metrics`] and in JSON.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Metric {
-    /// The mean absolute error.
-    Mae,
-    /// The root of the mean squared error.
-    Rmse,
-    /// The mean absolute error of the nearest step of the scale.
-    MaeRounded,
-    /// The share of ratings that the nearest step equals.
-    Accuracy,
-    /// The share of ratings between the predicted 10th and 90th percentiles.
-    IntervalCoverage,
-    /// The mean distance between those.
-    IntervalWidth,
-    /// [`ndcg`] at a cut-off.
-    Ndcg(usize),
-    /// [`recall`] at a cut-off.
-    Recall(usize),
-    /// See [`personalization`].
-    Personalization,
-    /// See [`coverage`].
-    Coverage,
-}
-
-impl Metric {
-    /// Whether lower is better.
-    pub fn is_error(self) -> bool {
-        matches!(self, Self::Mae | Self::Rmse | Self::MaeRounded | Self::IntervalWidth)
-    }
-}
-
-impl Display for Metric {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str(match self {
-            Self::Ndcg(k) => return write!(formatter, "ndcg@{k}"),
-            Self::Recall(k) => return write!(formatter, "recall@{k}"),
-            Self::Mae => "mae",
-            Self::Rmse => "rmse",
-            Self::MaeRounded => "mae_rounded",
-            Self::Accuracy => "accuracy",
-            Self::IntervalCoverage => "interval_coverage",
-            Self::IntervalWidth => "interval_width",
-            Self::Personalization => "personalization",
-            Self::Coverage => "coverage",
-        })
-    }
-}
-
-impl Serialize for Metric {
-    fn serialize<Out: serde::Serializer>(&self, out: Out) -> Result<Out::Ok, Out::Error> {
-        out.collect_str(self)
-    }
-}
-
 /// Figures by [`Metric`] or other name, in the order in which they were added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metrics(Map<String, Value>);
+
+impl<Name: Display> FromIterator<(Name, f64)> for Metrics {
+    fn from_iter<Figures: IntoIterator<Item = (Name, f64)>>(figures: Figures) -> Self {
+        figures.into_iter().fold(Self::default(), |all, (name, value)| all.with(name, value))
+    }
+}
 
 impl Metrics {
     /// Adds or replaces a figure.
@@ -100,14 +53,40 @@ impl Metrics {
     }
 }
 
-/// Hits among the first `k`, over `min(k, wanted)`.
+/// The ranks of the hits among the first `k`, from 1.
+fn hit_ranks(hits: &[bool], k: usize) -> impl Iterator<Item = usize> {
+    (1..).zip(hits.iter().take(k)).filter(|(_, hit)| **hit).map(|(rank, _)| rank)
+}
+
+/// Hits among the first `k`, over all that are `wanted`.
 pub fn recall(hits: &[bool], wanted: usize, k: usize) -> f64 {
-    hits.iter().take(k).filter(|&&hit| hit).count() as f64 / k.min(wanted).max(1) as f64
+    hit_ranks(hits, k).count() as f64 / wanted.max(1) as f64
+}
+
+/// Hits among the first `k`, over `min(k, wanted)`: the recall of Liang et al. 2018.
+pub fn capped_recall(hits: &[bool], wanted: usize, k: usize) -> f64 {
+    recall(hits, wanted.min(k), k)
 }
 
 /// Hits among the first `k`, over `k`.
 pub fn precision(hits: &[bool], k: usize) -> f64 {
     recall(hits, k, k)
+}
+
+/// 1 if any of the first `k` is a hit, and otherwise 0.
+pub fn hit_rate(hits: &[bool], k: usize) -> f64 {
+    hit_ranks(hits, k).next().is_some().into()
+}
+
+/// One over the rank of the first hit, or 0 if none is among the first `k`.
+pub fn reciprocal_rank(hits: &[bool], k: usize) -> f64 {
+    hit_ranks(hits, k).next().map_or(0.0, |rank| 1.0 / rank as f64)
+}
+
+/// The precision at each hit among the first `k`, summed, over all that are `wanted`, as trec_eval has it.
+pub fn average_precision(hits: &[bool], wanted: usize, k: usize) -> f64 {
+    let precisions = (1..).zip(hit_ranks(hits, k)).map(|(found, rank)| f64::from(found) / rank as f64);
+    precisions.fold(0.0, |sum, precision| sum + precision) / wanted.max(1) as f64
 }
 
 /// The share of the items that appear in some list.

@@ -17,7 +17,7 @@ use crate::{
     compute::{device::device_name, fault::Fault},
     data::{dataset::Dataset, split::Split, training::Task},
     eval::{
-        evaluate, main_metric,
+        decider,
         metrics::{self, Metric, Metrics},
     },
     io::output::inputs,
@@ -95,8 +95,8 @@ pub struct Comparison<'a> {
     pub lab: Lab<'a>,
     /// Overrides; each goes to the models that have it.
     pub shared: Settings,
-    /// What decides: MAE, or by default RMSE or NDCG@100.
-    pub metric: Option<Metric>,
+    /// What decides.
+    metric: Metric,
     folder: Folder,
     /// The entrants' models, by which their runs are opened again.
     registry: Registry,
@@ -118,7 +118,7 @@ impl<'a> Comparison<'a> {
             shared,
             folder,
             registry: Registry::builtin(),
-            metric: None,
+            metric: decider(lab.metrics, Task::Rating),
             folds: 0,
             tallies,
             failures,
@@ -144,9 +144,8 @@ impl<'a> Comparison<'a> {
     pub fn run(&mut self, entrants: &[Entrant], split: &Split) -> Result<()> {
         Plan::ensure_taken(entrants.iter().map(|entrant| &entrant.plan), &self.shared, "these models")?;
         let task = split.goal.task;
-        let metric = *self.metric.get_or_insert(main_metric(task));
-        let can_decide = metric == main_metric(task) || (metric, task) == (Metric::Mae, Task::Rating);
-        ensure!(can_decide, "{metric} cannot decide among {task} models");
+        let metric = decider(self.lab.metrics, task);
+        self.metric = metric;
         for (at, Entrant { name, .. }) in entrants.iter().enumerate() {
             ensure!(entrants[..at].iter().all(|earlier| earlier.name != *name), "two entrants are called `{name}`");
             ensure!(Path::new(name).file_name() == Some(name.as_ref()), "`{name}` cannot be the name of a folder");
@@ -169,8 +168,6 @@ impl<'a> Comparison<'a> {
                 Some(record) => self.recall(entrant, spec, record, split, &mut memo),
                 None => self.fit(entrant, spec, split, &mut memo),
             };
-            let power = if metric == Metric::Rmse { 2 } else { 1 };
-            let run = run.map(|run| Run { cases: run.cases.iter().map(|case| case.powi(power)).collect(), ..run });
             if self.lab.cancel.is_requested() {
                 let remedy = match self.folder.force {
                     // The same command would start again from the first.
@@ -216,7 +213,8 @@ impl<'a> Comparison<'a> {
     fn finished(&self, wanted: &Origin, split: &Split) -> Result<Option<Record>> {
         let path = self.folder.run(&wanted.name, self.folds);
         inputs::ensure_outside(&path, &split.data.sources)?;
-        let earlier = Record::read(&path).ok().filter(|record| !record.refit && !self.folder.force);
+        let earlier =
+            Record::read(&path).ok().filter(|record| record.refit == split.uncarved.is_some() && !self.folder.force);
         Run::claim(&path, self.folder.force || earlier.is_some())?;
         if let Some(difference) = earlier.clone().and_then(|record| Origin::from(record).difference(wanted)) {
             bail!("{} holds a run {difference}: choose another --out, or pass --force", path.display());
@@ -245,8 +243,7 @@ impl<'a> Comparison<'a> {
             return self.fit(entrant, spec, split, memo);
         };
         self.lab.observer.note(&format!("{} is already finished: skipped", entrant.name));
-        let cases =
-            evaluate(&*recommender.model, if split.test.is_empty() { &split.valid } else { &split.test })?.cases;
+        let cases = self.lab.measure(&*recommender.model, split.headline())?.cases;
         let looped = if record.kept_epochs.is_empty() { Vec::new() } else { curves.clone() };
         let log = Log {
             curves: looped,
@@ -254,13 +251,16 @@ impl<'a> Comparison<'a> {
             cut_short: false,
             reused_seconds: record.fit_seconds,
         };
-        memo.insert(spec.memo_key(), (recommender.weights.get(), log));
+        // A refitted model has seen the validation rows.
+        if !record.refit {
+            memo.insert(spec.memo_key(), (recommender.weights.get(), log));
+        }
         Ok(Run { record, recommender, curves, cases, extras: Vec::new() })
     }
 
     /// The results so far.
     pub fn standings(&self) -> Standings {
-        let metric = self.metric.unwrap_or(main_metric(Task::Rating));
+        let metric = self.metric;
         let mut results: Vec<Placing> = self.tallies.iter().map(|tally| tally.placing(metric)).collect();
         let merit = |&at: &usize| results[at].record.headline().merit(metric);
         if let Some(best) = (0..results.len()).max_by(|a, b| merit(a).total_cmp(&merit(b))) {

@@ -4,7 +4,7 @@ pub(crate) mod first_release;
 
 use crate::{
     data::held_out::LeftOut,
-    eval::metrics::Metrics,
+    eval::metrics::{Metric, Metrics},
     io::output::{
         Destination,
         ownership::{Contents, files_in},
@@ -33,6 +33,12 @@ pub struct Record {
     pub model: String,
     /// Every setting, defaults included.
     pub settings: Settings,
+    /// How the model differs from the paper that gives it its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub differs_from_paper: Option<String>,
+    /// The validation metric that chose its epochs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_by: Option<Metric>,
     /// Where it was fitted.
     pub device: String,
     /// Epochs run in the first fit.
@@ -41,6 +47,9 @@ pub struct Record {
     pub kept_epochs: Vec<usize>,
     /// The first fit with its validation, without reading or saving.
     pub fit_seconds: f64,
+    /// The second fit, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refit_seconds: Option<f64>,
     /// Scoring the test part, or the validation part where there is none.
     pub query_seconds: f64,
     /// Metrics on the validation part.
@@ -58,7 +67,8 @@ pub struct Record {
     pub published: Metrics,
     /// The seed of the split and the fit.
     pub seed: u64,
-    /// Whether the saved model was then fitted again on every rating.
+    /// Whether the saved model was then fitted again: on every rating, or on all of a training part from which
+    /// validation was carved.
     pub refit: bool,
     /// Whether Ctrl-C ended it early.
     pub interrupted: bool,
@@ -90,7 +100,7 @@ pub struct Run {
     pub recommender: Recommender,
     /// The first fit's progress.
     pub curves: Vec<Point>,
-    /// Each held-out row's absolute error or user's NDCG.
+    /// Each held-out row's or user's part in the deciding metric.
     pub(crate) cases: Vec<f32>,
     /// More files for the folder.
     pub(crate) extras: Vec<(&'static str, Vec<u8>)>,

@@ -16,7 +16,7 @@ use crate::{
         random::{Random, gaussian, stream},
     },
     data::split::Split,
-    eval::{main_metric, metrics::Metric},
+    eval::{decider, metrics::Metric},
     model::settings::{Settings, pairs},
     models::strategy::{self, Stage},
     recipe::{Plan, Spec},
@@ -93,7 +93,8 @@ impl Lab<'_> {
     /// Searches a model's settings, except those that the plan sets.
     /// If no fit can end within the budget, a quicker model is returned, and the observer is told.
     pub fn tune(&self, plan: &Plan, split: &Split, budget: Duration) -> Result<Tuning> {
-        let mut search = Search::new(self, split, plan.overrides(&split.training.size()), plan.kind().metric, budget)?;
+        let mut search =
+            Search::new(self, split, plan.overrides(&split.training.size()), self.chooser(plan.kind()), budget)?;
         match search.climb(plan.clone(), 1.0) {
             Err(error) if Fault::of(&error) == Fault::OutOfTime => search.leave_out(plan, &error),
             outcome => drop(outcome?),
@@ -103,7 +104,7 @@ impl Lab<'_> {
 
     /// Searches the built-in models too. Each of `fixed` goes to the models that have it, and is left alone.
     pub fn tune_auto(&self, fixed: &Settings, split: &Split, budget: Duration) -> Result<Tuning> {
-        let mut search = Search::new(self, split, fixed.clone(), main_metric(split.goal.task), budget)?;
+        let mut search = Search::new(self, split, fixed.clone(), decider(self.metrics, split.goal.task), budget)?;
         search.every_model()?;
         search.conclude()
     }
@@ -111,6 +112,7 @@ impl Lab<'_> {
 
 impl<'a> Search<'a> {
     fn new(lab: &'a Lab<'a>, split: &'a Split, fixed: Settings, metric: Metric, budget: Duration) -> Result<Self> {
+        lab.check_metrics(split.goal.task)?;
         ensure!(!split.valid.is_empty(), "tuning needs validation data, and this split has none");
         Ok(Self {
             lab,

@@ -224,7 +224,7 @@ impl Learner for Descent<'_> {
         let named = ["error_term", "user_term", "item_term"].into_iter().zip(&self.terms);
         let terms = named.fold(Metrics::default(), |terms, (name, &term)| terms.with(name, term.into()));
         let rows = HeldOut::Ratings { rows: data.rows.clone(), scale: data.scale.clone(), clip: false };
-        let fit = settings.build(&self.weights(), Device::Cpu).and_then(|model| evaluate(&*model, &rows));
+        let fit = settings.build(&self.weights(), Device::Cpu).and_then(|model| evaluate(&*model, &rows, &[]));
         terms.with_prefixed("", &fit.unwrap_or_default().metrics)
     }
 }

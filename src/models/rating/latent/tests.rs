@@ -62,7 +62,7 @@ fn both_engines_follow_tensorflow() {
         for (point, theirs) in curves.iter().step_by(5).zip(numbers(&oracle["valid_mae_every_5"])).take(10) {
             assert!((point.values.get("valid_mae").unwrap() - theirs).abs() < 1e-4, "{engine} at step {}", point.epoch);
         }
-        let mae = evaluate(&*model, &split.test).unwrap().metrics.get("mae").unwrap();
+        let mae = evaluate(&*model, &split.test, &[]).unwrap().metrics.get("mae").unwrap();
         assert!((mae - oracle["test_mae"].as_f64().unwrap()).abs() < 0.005, "{engine} has test MAE {mae}");
     }
 }
