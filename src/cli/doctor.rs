@@ -108,7 +108,7 @@ impl Trial {
         Self { model: kind.name, metric: metric.map(String::from), cpu, gpu, cpu_seconds, gpu_seconds, verdict }
     }
 
-    fn row(&self) -> Vec<Cell> {
+    fn row(&self) -> Vec<Cell<'_>> {
         let names = [self.model, self.metric.as_deref().unwrap_or("")].map(Cell::from);
         let figures = [self.cpu, self.gpu, self.cpu_seconds, self.gpu_seconds].map(Cell::from);
         names.into_iter().chain(figures).chain([self.verdict.as_str().into()]).collect()

@@ -17,9 +17,10 @@ impl Scene {
     }
 
     pub fn letters(&self) -> impl Iterator<Item = char> {
-        self.shapes
-            .iter()
-            .flat_map(|shape| if let Shape::Text { text, .. } = shape { &*text.words } else { "" }.chars())
+        self.shapes.iter().flat_map(|shape| match shape {
+            Shape::Text { text, .. } => text.words.chars(),
+            _ => "".chars(),
+        })
     }
 }
 
