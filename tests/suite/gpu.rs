@@ -5,7 +5,11 @@ use crate::{
     stand_in::{Card, Counts, plug_in, run_tests, with_card},
     support::*,
 };
-use tchrec::{Audience, Dataset, Device, Lab, MODELS, ModelKind, Plan, Recommender, Run, parse_settings};
+use rand::RngExt;
+use std::cell::RefCell;
+use tchrec::{
+    Audience, Dataset, Device, Lab, MODELS, ModelKind, Observer, Plan, Point, Recommender, Run, Task, parse_settings,
+};
 
 const GPU: Device = Device::Cuda(0);
 
@@ -75,6 +79,49 @@ fn every_gpu_model_gives_its_cpu_result() {
             let moved = Recommender::load(sandbox.path(name)).unwrap();
             for audience in [Audience::Everyone, Audience::Newcomers(&people)] {
                 assert_same_lists(name, [&on_gpu.recommender, &moved], audience);
+            }
+        }
+    });
+}
+
+/// The card's counts at the end of each epoch, for each training loop.
+#[derive(Default)]
+struct Meter(RefCell<Vec<Vec<Counts>>>);
+
+impl Observer for Meter {
+    fn begin(&self, _: usize) {
+        self.0.borrow_mut().push(Vec::new());
+    }
+
+    fn epoch(&self, _: &Point) {
+        self.0.borrow_mut().last_mut().unwrap().push(Counts::now());
+    }
+}
+
+/// Large enough that a copy of the training rows' indices, or of the validation scores, would pass a megabyte.
+fn many_ratings(sandbox: &Sandbox) -> Dataset {
+    let random = &mut random(2);
+    let mut row = |at: usize| {
+        let item = random.random_range(0..1500_usize).min(random.random_range(0..3000));
+        format!("{},{item},{}\n", at % 2000, 3 + random.random_range(0..3))
+    };
+    sandbox.open(format!("user,item,rating\n{}", String::from_iter((0..100_000).map(&mut row)))).unwrap()
+}
+
+#[test]
+fn an_epoch_stays_on_the_device() {
+    with_card("gpu::an_epoch_stays_on_the_device", &[], || {
+        let data = many_ratings(&Sandbox::new());
+        for kind in gpu_models().filter(|kind| kind.task == Task::Ranking) {
+            let meter = Meter::default();
+            let plan = plan(kind, &small(kind)).then(plan(kind, &["epochs=3", "patience=5"]));
+            fit(Lab { device: GPU, observer: &meter, ..Lab::default() }, &plan, &data);
+            let loops = meter.0.take();
+            assert!(!kind.defaults().contains_key("epochs") || loops.iter().any(|epochs| epochs.len() == 3));
+            for pair in loops.iter().flat_map(|epochs| epochs.windows(2)) {
+                let cost = pair[1].since(pair[0]);
+                let is_frugal = cost.uploads + cost.waits <= 10 && cost.bytes <= 1_000_000;
+                assert!(cost.launches > 0 && is_frugal, "{}: {cost:?}", kind.name);
             }
         }
     });
