@@ -55,11 +55,23 @@ fn parse_limits(text: &str) -> Result<Limits, &'static str> {
     Ok(Limits { low: end(low)?, high: end(high)? })
 }
 
+/// A key that puts `factors=8` before `factors=20`.
+fn natural_order(path: &Path) -> Vec<Vec<u8>> {
+    let parts = path.as_os_str().as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let mut is_fraction = false;
+    let key = |part: &[u8]| {
+        let padding = if part[0].is_ascii_digit() && !is_fraction { 20_usize.saturating_sub(part.len()) } else { 0 };
+        is_fraction = part == b".";
+        [&vec![b'0'; padding], part].concat()
+    };
+    parts.map(key).collect()
+}
+
 /// A comparison's runs, or else the folder itself.
 fn runs_in(folder: PathBuf) -> Vec<PathBuf> {
     let inside = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut runs: Vec<PathBuf> = inside.filter(|run| run.join("curves.csv").exists()).collect();
-    runs.sort();
+    runs.sort_by_cached_key(|run| natural_order(run));
     if runs.is_empty() { vec![folder] } else { runs }
 }
 
@@ -130,6 +142,10 @@ impl Plot {
             chart.log_y = self.log_y;
             chart.x_limits = self.x_range.unwrap_or_default();
             chart.y_limits = self.y_range.unwrap_or_default();
+            let is_in_view = |&(epoch, value): &(f64, f64)| chart.x_limits.hold(epoch) && chart.y_limits.hold(value);
+            if !chart.series.iter().flat_map(|series| &series.points).any(is_in_view) {
+                tell(&format!("{}: no point lies in the range", chart.title));
+            }
             let values = chart.series.iter().flat_map(|series| &series.points).map(|&(_, value)| value);
             let lost = values.filter(|&value| self.log_y && value <= 0.0).count();
             if lost > 0 {

@@ -48,6 +48,13 @@ pub struct Limits {
     pub high: Option<f64>,
 }
 
+impl Limits {
+    /// Whether a value is between the ends that are given.
+    pub fn hold(self, value: f64) -> bool {
+        self.low.is_none_or(|low| low <= value) && self.high.is_none_or(|high| value <= high)
+    }
+}
+
 /// One panel of a picture.
 #[derive(Clone, Debug, Default)]
 pub struct Chart {

@@ -243,6 +243,15 @@ fn plot_takes_a_size_a_title_and_ranges() {
     assert_eq!(drawing.tick("10"), (left, top));
     assert!(drawing.position("Mine") < drawing.position("mean (no epochs)"));
 
+    has(&sandbox.both("plot runs/latent --x-range 31:").1, &["no point lies in the range"]);
+    let names = ["size=0.05", "size=0.2", "size=8", "size=20"];
+    names.iter().for_each(|name| {
+        drop(sandbox.write(&format!("swept/{name}/curves.csv"), sandbox.read("runs/latent/curves.csv")))
+    });
+    sandbox.ok("plot swept --out swept.svg");
+    let drawing = Drawing::read(&sandbox.read("swept.svg"));
+    assert!(names.map(|name| drawing.position(name)).is_sorted());
+
     sandbox.ok("plot runs/latent --size 400x300 --out a.png");
     assert_eq!(image::image_dimensions(sandbox.path("a.png")).unwrap(), (400, 300));
     // The embedded font lacks both letters. The serif one has the first, and the second is not assigned.
