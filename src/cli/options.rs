@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tchrec::{
-    Dataset, Goal, Lab, Metric, Protocol, Recommender, Request, Settings, Split, Task,
+    Dataset, Device, Goal, Lab, MODELS, Metric, ModelKind, Protocol, Recommender, Request, Settings, Split, Task,
     report::{Format, Grid},
     system,
 };
@@ -48,6 +48,16 @@ impl Common {
 
     /// From here on, Ctrl-C ends a fit with its best model so far.
     pub fn lab<'a>(&self, console: &'a Console, metrics: &'a [Metric]) -> Result<Lab<'a>> {
+        self.lab_for(MODELS, console, metrics)
+    }
+
+    /// [`Common::lab`] for these models alone. `auto` spends no time on a GPU that none of them can use.
+    pub fn lab_for<'a>(&self, kinds: &[ModelKind], console: &'a Console, metrics: &'a [Metric]) -> Result<Lab<'a>> {
+        let device = match self.is_auto() {
+            true if kinds.iter().any(|kind| kind.uses_gpu) => system::auto_device(tell),
+            true => Device::Cpu,
+            false => system::choose_device(&self.device)?,
+        };
         let cancel = super::ctrl_c::listen()?;
         std::thread::spawn(|| {
             while !cancel.is_requested() {
@@ -55,11 +65,18 @@ impl Common {
             }
             tell("stopping after this epoch; Ctrl-C again stops at once");
         });
-        Ok(Lab { device: system::choose_device(&self.device)?, seed: self.seed, metrics, observer: console, cancel })
+        Ok(Lab { device, cpu_fallback: self.is_auto(), seed: self.seed, metrics, observer: console, cancel })
     }
 
     pub fn load(&self, run: &Path) -> Result<Recommender> {
+        if self.is_auto() {
+            return Recommender::load_auto(run, &Console::default());
+        }
         Recommender::load_on(run, system::choose_device(&self.device)?)
+    }
+
+    fn is_auto(&self) -> bool {
+        self.device == "auto"
     }
 
     /// Prints `document` as JSON, and otherwise `grid`.

@@ -15,6 +15,10 @@ impl<Value> Default for Cached<Value> {
 }
 
 impl<Value> Cached<Value> {
+    pub fn get(&self) -> Option<&Value> {
+        self.0.get()
+    }
+
     pub fn get_or_make(&self, make: impl FnOnce() -> Value) -> &Value {
         self.0.get().unwrap_or_else(|| self.keep(make()))
     }

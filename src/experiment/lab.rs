@@ -14,7 +14,7 @@ use crate::{
         weights::Weights,
     },
     recipe::{ModelKind, Plan, Registry, Spec},
-    recommender::Recommender,
+    recommender::{Placed, Recommender},
     train::{Log, Memo, Observer, Point, Quiet, Trainer},
 };
 use anyhow::{Result, ensure};
@@ -26,6 +26,8 @@ use tch::Device;
 pub struct Lab<'a> {
     /// For the models that are made of tensors.
     pub device: Device,
+    /// Whether a fit or a query that does not fit in the device's memory runs on the CPU, or is an error.
+    pub cpu_fallback: bool,
     /// The same seed gives the same split, and on one CPU the same model.
     pub seed: u64,
     /// Measured before the usual ones. The first chooses epochs, settings and winners.
@@ -39,7 +41,14 @@ pub struct Lab<'a> {
 /// The CPU, the command's default seed, and no output.
 impl Default for Lab<'_> {
     fn default() -> Self {
-        Self { device: Device::Cpu, seed: 1, metrics: &[], observer: &Quiet, cancel: &Cancel::NEVER }
+        Self {
+            device: Device::Cpu,
+            cpu_fallback: false,
+            seed: 1,
+            metrics: &[],
+            observer: &Quiet,
+            cancel: &Cancel::NEVER,
+        }
     }
 }
 
@@ -49,14 +58,14 @@ pub(crate) struct Fitted {
     pub valid: Evaluation,
     pub log: Log,
     weights: Weights,
-    model: Box<dyn Model>,
+    model: Placed,
     fit_seconds: f64,
 }
 
 /// A model that was fitted again, with nothing held out.
 struct Refitted {
     weights: Weights,
-    model: Box<dyn Model>,
+    model: Placed,
     seconds: f64,
 }
 
@@ -116,7 +125,9 @@ impl Lab<'_> {
     /// Fits for the epochs that an earlier fit kept. `None` if it was cancelled.
     fn replay(&self, spec: &Spec, kept_epochs: &[usize], split: &Split) -> Result<Option<Refitted>> {
         let began = Instant::now();
-        let weights = spec.fit(&mut Trainer { replay: kept_epochs, ..self.trainer(spec, split, None) });
+        let weights = spec.or_on_cpu(self.device, self.observer, |spec| {
+            spec.fit(&mut Trainer { replay: kept_epochs, ..self.trainer(spec, split, None) })
+        });
         if self.cancel.is_requested() {
             return Ok(None);
         }
@@ -145,6 +156,9 @@ impl Lab<'_> {
         let spec = plan.resolve(&split.training.size(), self.device)?;
         // Saved under a built-in model's name, a caller's own would be loaded as that one.
         Registry::builtin().and(&spec.registry).named(name)?;
+        if self.cpu_fallback && self.device.is_cuda() {
+            return Ok(spec.movable(plan.resolve(&split.training.size(), Device::Cpu)?.settings));
+        }
         Ok(spec)
     }
 
@@ -165,11 +179,15 @@ impl Lab<'_> {
         }
     }
 
-    fn build(&self, spec: &Spec, weights: &Weights) -> Result<Box<dyn Model>> {
-        spec.build(weights, self.device).map_err(|error| Fault::FailedFit.mark(error))
+    fn build(&self, spec: &Spec, weights: &Weights) -> Result<Placed> {
+        Placed::new(spec, weights, self.device, self.observer).map_err(|error| Fault::FailedFit.mark(error))
     }
 
     pub(crate) fn attempt(&self, spec: Spec, split: &Split, memo: &mut Memo, end: Option<Instant>) -> Result<Fitted> {
+        spec.or_on_cpu(self.device, self.observer, |spec| self.attempt_once(spec.clone(), split, memo, end))
+    }
+
+    fn attempt_once(&self, spec: Spec, split: &Split, memo: &mut Memo, end: Option<Instant>) -> Result<Fitted> {
         let began = Instant::now();
         let valid = Some(&split.valid).filter(|valid| !valid.is_empty());
         let mut trainer = Trainer { valid, memo: std::mem::take(memo), ..self.trainer(&spec, split, end) };
@@ -181,7 +199,7 @@ impl Lab<'_> {
         let model = self.build(&spec, &weights)?;
         let valid = match trainer.validated {
             Some((validated, evaluation)) if validated.shares_all_with(&weights) => evaluation,
-            _ => self.measure(&*model, &split.valid)?,
+            _ => model.ask(self.observer, |model| self.measure(model, &split.valid))?,
         };
         Ok(Fitted { spec, valid, log, weights, model, fit_seconds })
     }
@@ -204,7 +222,7 @@ impl Lab<'_> {
                 tested = uncarved;
             }
         }
-        let test = self.measure(&*model, &tested.test)?;
+        let test = model.ask(self.observer, |model| self.measure(model, &tested.test))?;
         let headline = if test.cases.is_empty() { valid.clone() } else { test.clone() };
         let mut curves = log.curves;
         if curves.is_empty() {

@@ -85,7 +85,7 @@ impl Plan {
     pub(crate) fn resolve(&self, size: &Size, device: Device) -> Result<Spec> {
         let device = if self.kind.uses_gpu { device } else { Device::Cpu };
         let settings = (self.kind.resolve)(size, &self.overrides(size), device, &self.registry)?;
-        Ok(Spec { kind: self.kind, registry: self.registry.clone(), settings })
+        Ok(Spec::new(self.kind, self.registry.clone(), settings))
     }
 
     /// Its keys once `shared` is applied, since a blend's depend on which members it is given.

@@ -2,10 +2,14 @@
 
 use super::{ModelKind, Registry, kind::AnyRecipe};
 use crate::{
-    compute::{device::usable, fault::Fault, guard},
+    compute::{
+        device::{device_name, usable},
+        fault::Fault,
+        guard,
+    },
     data::training::{Task, Training},
     model::{Model, settings::Settings, weights::Weights},
-    train::{Diverged, Log, Trainer},
+    train::{Diverged, Log, Observer, Trainer},
 };
 use anyhow::{Result, ensure};
 use std::time::Instant;
@@ -16,16 +20,70 @@ pub struct Spec {
     pub kind: &'static ModelKind,
     pub registry: Registry,
     pub settings: Settings,
+    placement: Placement,
+}
+
+/// What becomes of the GPU that a spec is offered.
+#[derive(Clone)]
+enum Placement {
+    /// It is taken, and work that does not fit there fails.
+    Fixed,
+    /// Work that does not fit there goes to the CPU, with these settings.
+    Movable(Settings),
+    /// It has proved too small.
+    Moved,
 }
 
 impl Spec {
+    pub fn new(kind: &'static ModelKind, registry: Registry, settings: Settings) -> Self {
+        Self { kind, registry, settings, placement: Placement::Fixed }
+    }
+
+    /// Lets work that does not fit a GPU run on the CPU, where the same plan gives these settings.
+    pub fn movable(self, on_cpu: Settings) -> Self {
+        Self { placement: Placement::Movable(on_cpu), ..self }
+    }
+
+    /// What it becomes if it does not fit a GPU, and may move.
+    pub fn moved(&self) -> Option<Self> {
+        let Placement::Movable(settings) = &self.placement else { return None };
+        Some(Self { settings: settings.clone(), placement: Placement::Moved, ..self.clone() })
+    }
+
+    /// The spec to try next after an error, or else that error.
+    pub fn retreat(&self, error: anyhow::Error, offered: Device, observer: &dyn Observer) -> Result<Self> {
+        let device = self.device(offered);
+        let is_too_large = device.is_cuda() && Fault::of(&error) == Fault::OutOfMemory;
+        let moved = self.moved().filter(|_| is_too_large).ok_or(error)?;
+        observer.note(&format!(
+            "{} does not fit in {}'s memory, so it runs on the CPU",
+            self.kind.name,
+            device_name(device)
+        ));
+        Ok(moved)
+    }
+
+    /// Does some work, and again with [`Spec::retreat`]'s spec if it fails.
+    pub fn or_on_cpu<T>(
+        &self,
+        offered: Device,
+        observer: &dyn Observer,
+        mut work: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        work(self).or_else(|error| work(&self.retreat(error, offered, observer)?))
+    }
+
     fn recipe(&self) -> Result<Box<dyn AnyRecipe>> {
         (self.kind.revive)(&self.settings, &self.registry)
     }
 
     /// Where it runs when `offered` is on offer.
     pub fn device(&self, offered: Device) -> Device {
-        if self.recipe().is_ok_and(|recipe| recipe.uses_gpu()) { offered } else { Device::Cpu }
+        if self.wants_gpu() { offered } else { Device::Cpu }
+    }
+
+    pub fn wants_gpu(&self) -> bool {
+        !matches!(self.placement, Placement::Moved) && self.recipe().is_ok_and(|recipe| recipe.uses_gpu())
     }
 
     /// How it differs from its paper's model.

@@ -2,7 +2,7 @@
 
 use super::Recommender;
 use crate::{
-    compute::{guard, sparse::Sparse},
+    compute::sparse::Sparse,
     data::{
         dataset::Dataset,
         goal::Goal,
@@ -19,7 +19,7 @@ use crate::{
         evaluate,
         metrics::{Metric, Metrics},
     },
-    train::Observer,
+    train::{Observer, Quiet},
 };
 use anyhow::{Result, ensure};
 
@@ -94,7 +94,7 @@ impl Recommender {
         let size = held_out.describe([self.header.training_users, self.support.len()]);
         let protocol = format!("protocol: {source} of {name}; {method}; {size}{}", left_out.describe());
         Ok(Assessment {
-            metrics: guard::catch(|| evaluate(&*self.model, &held_out, metrics))?.metrics,
+            metrics: self.model.ask(&Quiet, |model| evaluate(model, &held_out, metrics))?.metrics,
             protocol,
             left_out,
         })

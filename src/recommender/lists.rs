@@ -2,11 +2,10 @@
 
 use super::Recommender;
 use crate::{
-    compute::guard,
     data::training::Task,
-    eval::rank::{self, List, Person, Standing},
+    eval::rank::{self, List, Lister, Person, Standing},
     io::lists::History,
-    model::Query,
+    model::{Model, Query},
     train::{Observer, Quiet},
 };
 use anyhow::{Context, Result, ensure};
@@ -119,11 +118,14 @@ impl Recommender {
         let mut unexplained = false;
         for batch in people.chunks((BATCH_ENTRIES / request.count.max(1)).max(1)) {
             let persons: Vec<Person> = batch.iter().map(|(_, person)| *person).collect();
-            let lists = guard::catch(|| lister.lists(&persons, &standing, request.count))?;
+            let lists = self
+                .model
+                .ask(observer, |model| Lister { model, ..lister }.lists(&persons, &standing, request.count))?;
             for ((name, person), list) in batch.iter().zip(lists) {
                 strangers += usize::from(lister.is_stranger(person));
                 let mut entries = self.entries(&list, self.task() == Task::Rating);
-                unexplained |= request.explain && !guard::catch(|| self.explain(person.query, &list, &mut entries))?;
+                unexplained |= request.explain
+                    && !self.model.ask(observer, |model| self.explain(model, person.query, &list, &mut entries))?;
                 take(name, entries)?;
             }
         }
@@ -148,7 +150,7 @@ impl Recommender {
             (index as usize) < self.model.items(),
             "`{label}` has no training ratings, so only a model of genres can place it"
         );
-        let scores = guard::catch(|| self.model.similarity(index))?;
+        let scores = self.model.ask(observer, |model| model.similarity(index))?;
         let scores = scores.with_context(|| {
             format!("{} has no notion of similar items: train a factor or neighbour model", self.model_name())
         })?;
@@ -172,11 +174,17 @@ impl Recommender {
     }
 
     /// False if the model cannot say.
-    fn explain<'a>(&'a self, query: Query, list: &List, entries: &mut [Recommendation<'a>]) -> Result<bool> {
-        let (items, ratings) = rank::within(query, self.model.items());
+    fn explain<'a>(
+        &'a self,
+        model: &dyn Model,
+        query: Query,
+        list: &List,
+        entries: &mut [Recommendation<'a>],
+    ) -> Result<bool> {
+        let (items, ratings) = rank::within(query, model.items());
         let targets: Vec<u32> = list.iter().map(|&(item, _)| item).collect();
         let Some(contributions) =
-            self.model.contributions(Query { user: query.user, items: &items, ratings: &ratings }, &targets)?
+            model.contributions(Query { user: query.user, items: &items, ratings: &ratings }, &targets)?
         else {
             return Ok(false);
         };

@@ -8,6 +8,7 @@ mod lists;
 mod matching;
 mod migration;
 mod newcomers;
+mod placed;
 mod scoring;
 mod store;
 
@@ -15,6 +16,7 @@ pub use assessment::Assessment;
 pub use embeddings::Embeddings;
 pub use lists::{Audience, Recommendation, Request};
 pub use matching::Match;
+pub(crate) use placed::Placed;
 pub use scoring::Prediction;
 pub(crate) use store::is_intact;
 
@@ -32,7 +34,6 @@ use crate::{
     },
     eval::rank::Lister,
     model::{
-        Model,
         settings::Settings,
         weights::{SharedWeights, Weights},
     },
@@ -49,7 +50,7 @@ pub struct Recommender {
     header: Header,
     pub(crate) spec: Spec,
     pub(crate) weights: SharedWeights,
-    pub(crate) model: Box<dyn Model>,
+    pub(crate) model: Placed,
     /// Empty in a model that was shared without its histories.
     users: Ids,
     items: Catalogue,
@@ -91,7 +92,7 @@ fn histories_of(split: &Split) -> Histories {
 }
 
 impl Recommender {
-    pub(crate) fn new(spec: Spec, weights: Weights, model: Box<dyn Model>, split: &Split) -> Self {
+    pub(crate) fn new(spec: Spec, weights: Weights, model: Placed, split: &Split) -> Self {
         let Split { data, goal, training, .. } = split;
         let histories = Some(histories_of(split));
         let scale = if goal.task == Task::Rating { training.scale.clone() } else { data.scale() };

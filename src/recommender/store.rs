@@ -1,14 +1,16 @@
 //! Which tensors go in a run's two model files. One may be shared, and the other holds all that is about people.
 
 use super::{
-    Header, Histories, Recommender,
+    Header, Histories, Placed, Recommender,
     container::{self, FORMAT_VERSION},
     migration,
 };
 use crate::{
+    compute::device::auto_device,
     data::{catalogue::Catalogue, ids::Ids, search::TitleIndex},
     model::weights::{SharedWeights, Weights, is_private},
     recipe::{Registry, Spec},
+    train::{Observer, Quiet},
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -74,7 +76,15 @@ impl Recommender {
     pub fn load_on(run: impl AsRef<Path>, device: Device) -> Result<Self> {
         Registry::builtin().load_on(run, device)
     }
+
+    /// [`Recommender::load`] on a GPU if the model can use one and one works. What does not fit there runs on the CPU.
+    pub fn load_auto(run: impl AsRef<Path>, observer: &dyn Observer) -> Result<Self> {
+        Registry::builtin().load_auto(run, observer)
+    }
 }
+
+/// Builds a stored model on some device.
+type Place<'a> = &'a dyn Fn(&Spec, &Weights) -> Result<Placed>;
 
 impl Registry {
     /// [`Recommender::load`] for a run of one of these models, or of a blend of them.
@@ -84,7 +94,18 @@ impl Registry {
 
     /// The same, with a device for the models that can use one.
     pub fn load_on(&self, run: impl AsRef<Path>, device: Device) -> Result<Recommender> {
-        let run = run.as_ref();
+        self.load_placed(run.as_ref(), &|spec, weights| Placed::new(spec, weights, device, &Quiet))
+    }
+
+    /// The same, as [`Recommender::load_auto`].
+    pub fn load_auto(&self, run: impl AsRef<Path>, observer: &dyn Observer) -> Result<Recommender> {
+        self.load_placed(run.as_ref(), &|spec, weights| {
+            let device = if spec.wants_gpu() { auto_device(|reason| observer.note(reason)) } else { Device::Cpu };
+            Placed::new(&spec.clone().movable(spec.settings.clone()), weights, device, observer)
+        })
+    }
+
+    pub(crate) fn load_placed(&self, run: &Path, place: Place) -> Result<Recommender> {
         let file = if run.is_file() { run.to_owned() } else { run.join(MODEL_FILE) };
         ensure!(file.exists(), "{} is not a run: it has no {MODEL_FILE}", run.display());
         let mut stored = container::read::<Header>(&file)?;
@@ -95,10 +116,10 @@ impl Registry {
             ensure!(is_its_own, "{} belongs to another model", histories_file.display());
             stored.tensors = stored.tensors.with_all(private.tensors);
         }
-        self.assemble(stored, &file, device).with_context(|| format!("cannot load {}", file.display()))
+        self.assemble(stored, &file, place).with_context(|| format!("cannot load {}", file.display()))
     }
 
-    fn assemble(&self, stored: container::Stored<Header>, file: &Path, device: Device) -> Result<Recommender> {
+    fn assemble(&self, stored: container::Stored<Header>, file: &Path, place: Place) -> Result<Recommender> {
         let container::Stored { format, header, mut tensors, .. } = stored;
         if format == 1 {
             tensors = migration::from_format_1(&header.model, tensors)?;
@@ -114,8 +135,8 @@ impl Registry {
         let details = from_json(data.get("item_details")?)?;
         let items = Catalogue { ids: ids("item_ids")?, details, subject: header.subject.clone() };
         let support = Vec::<i32>::try_from(data.get("item_support")?)?.into_iter().map(|rows| rows as u32).collect();
-        let spec = Spec { kind: self.named(&header.model)?, registry: self.clone(), settings: header.settings.clone() };
-        let model = spec.build(&weights, device)?;
+        let spec = Spec::new(self.named(&header.model)?, self.clone(), header.settings.clone());
+        let model = place(&spec, &weights)?;
         Ok(Recommender {
             spec,
             format,

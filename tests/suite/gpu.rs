@@ -2,13 +2,14 @@
 
 use crate::{
     contract::{assert_close, lists, people, small},
-    stand_in::{Card, Counts, plug_in, run_tests, with_card},
+    stand_in::{Card, Counts, plug_in, run_tests, set_free_bytes, with_card},
     support::*,
 };
 use rand::RngExt;
 use std::cell::RefCell;
 use tchrec::{
-    Audience, Dataset, Device, Lab, MODELS, ModelKind, Observer, Plan, Point, Recommender, Run, Task, parse_settings,
+    Audience, Dataset, Device, Fault, Lab, MODELS, ModelKind, Observer, Plan, Point, Recommender, Run, Task,
+    parse_settings,
 };
 
 const GPU: Device = Device::Cuda(0);
@@ -135,11 +136,71 @@ fn auto_takes_a_gpu_only_if_its_kernels_run() {
     has(&run_on(&[], &sandbox, &format!("{train} auto")).1, &[r#""device": "cuda:0""#]);
 
     let old_card = &[("STAND_IN_NO_KERNELS", "1")];
-    let (_, record, _) = run_on(old_card, &sandbox, &format!("{train} auto"));
+    let (_, record, notes) = run_on(old_card, &sandbox, &format!("{train} auto"));
+    has(&notes, &["using the CPU: cuda:0 failed a small test calculation: CUDA error: no kernel image"]);
     has(&record, &[r#""device": "cpu""#]);
     let (succeeded, _, error) = run_on(old_card, &sandbox, &format!("{train} cuda"));
     assert!(!succeeded && error.contains("--device cpu") && !error.contains("asynchronously"), "{error}");
+    for line in ["train mf board --out mf --device auto", "recommend mf --user u1 --device auto"] {
+        let (succeeded, _, notes) = run_on(old_card, &sandbox, line);
+        assert!(succeeded && !notes.contains("cuda"), "a model that cannot use the card waited for it: {notes}");
+    }
     has(&run_on(old_card, &sandbox, "doctor --device auto").1, &["not available", "no kernel image", "cpu, where"]);
+}
+
+#[derive(Default)]
+struct Notes(RefCell<String>);
+
+impl Observer for Notes {
+    fn note(&self, line: &str) {
+        self.0.borrow_mut().push_str(line);
+    }
+}
+
+#[test]
+fn a_fit_without_room_moves_to_the_cpu_or_fails() {
+    with_card("gpu::a_fit_without_room", &[("STAND_IN_FREE_BYTES", "1000")], || {
+        let data = checkerboard(&Sandbox::new(), 60, 24);
+        for kind in gpu_models() {
+            let name = kind.name;
+            let plan = plan(kind, &small(kind)).then(plan(kind, &["epochs=3"]));
+            let notes = Notes::default();
+            let fixed = Lab { device: GPU, observer: &notes, ..Lab::default() };
+            let error = fixed.train_plan(&plan, &data).err().expect(name);
+            assert_eq!(Fault::of(&error), Fault::OutOfMemory, "{name}: {error:#}");
+            let message = format!("{error:#}");
+            has(&message, &["--device cpu", "Tried to allocate"]);
+
+            let moved = Lab { cpu_fallback: true, ..fixed }.train_plan(&plan, &data).expect(name).record;
+            let expected = Lab::default().train_plan(&plan, &data).unwrap().record;
+            assert_eq!((moved.device, moved.settings, moved.test), (expected.device, expected.settings, expected.test));
+            assert_eq!(notes.0.take().matches("does not fit in cuda:0's memory").count(), 1, "{name}");
+        }
+    });
+}
+
+#[test]
+fn a_query_without_room_is_answered_on_the_cpu() {
+    with_card("gpu::a_query_without_room", &[], || {
+        let sandbox = Sandbox::new();
+        let data = checkerboard(&sandbox, 60, 24);
+        let kind = ModelKind::named("vae").unwrap();
+        fit(Lab::default(), &plan(kind, &small(kind)), &data).save(sandbox.path("run")).unwrap();
+        let notes = Notes::default();
+        let on_cpu = Recommender::load(sandbox.path("run")).unwrap();
+        let fixed = Recommender::load_on(sandbox.path("run"), GPU).unwrap();
+        let movable = Recommender::load_auto(sandbox.path("run"), &notes).unwrap();
+        let before = Counts::now();
+        assert_same_lists("with room", [&movable, &on_cpu], Audience::Everyone);
+        assert!(Counts::now().since(before).launches > 0);
+
+        set_free_bytes(100);
+        assert_eq!(Fault::of(&fixed.for_user("u1", 3).unwrap_err()), Fault::OutOfMemory);
+        assert_same_lists("after loading", [&movable, &on_cpu], Audience::Everyone);
+        let late = Recommender::load_auto(sandbox.path("run"), &notes).unwrap();
+        assert_same_lists("before loading", [&late, &on_cpu], Audience::Everyone);
+        assert_eq!(notes.0.take(), "vae does not fit in cuda:0's memory, so it runs on the CPU");
+    });
 }
 
 #[test]

@@ -88,6 +88,11 @@ impl Counts {
     }
 }
 
+pub fn set_free_bytes(bytes: u64) {
+    // SAFETY: this is the function's type in the stand-in.
+    unsafe { exported::<extern "C" fn(u64)>("stand_in_set_free_bytes")(bytes) }
+}
+
 /// The stand-in's functions are among the process's own once tchrec has loaded it, and stay there.
 unsafe fn exported<Function: Copy>(name: &str) -> Function {
     // SAFETY: the caller names the function's type.

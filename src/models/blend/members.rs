@@ -97,7 +97,7 @@ impl Members {
 
     pub fn link(&mut self, registry: &Registry) -> Result<()> {
         let spec = |(label, kind): (String, _)| {
-            let spec = Spec { kind, registry: registry.clone(), settings: part(&label, &self.settings) };
+            let spec = Spec::new(kind, registry.clone(), part(&label, &self.settings));
             (label, spec)
         };
         self.linked = self.kinds(registry)?.into_iter().map(spec).collect();
