@@ -1,5 +1,6 @@
 //! A matrix in compressed sparse rows.
 
+use super::memory::in_huge_pages;
 use anyhow::{Result, ensure};
 use std::ops::Range;
 
@@ -84,8 +85,8 @@ impl Sparse {
     pub(crate) fn stacked(blocks: &[Self]) -> Self {
         let count = blocks.iter().map(Self::count).sum();
         let mut all = Self {
-            indices: Vec::with_capacity(count),
-            values: Vec::with_capacity(count),
+            indices: in_huge_pages(Vec::with_capacity(count)),
+            values: in_huge_pages(Vec::with_capacity(count)),
             ..Self::new(blocks[0].columns)
         };
         for block in blocks {
@@ -107,8 +108,8 @@ impl Sparse {
     fn scatter(starts: Vec<usize>, columns: usize, entries: impl Iterator<Item = (u32, u32, f32)>) -> Self {
         let count = starts[starts.len() - 1];
         let mut next = starts.clone();
-        let mut indices = vec![0; count];
-        let mut values = vec![0.0; count];
+        let mut indices = in_huge_pages(vec![0; count]);
+        let mut values = in_huge_pages(vec![0.0; count]);
         entries.for_each(|(row, column, value)| {
             let at = &mut next[row as usize];
             indices[*at] = column;
@@ -188,6 +189,14 @@ impl Sparse {
     pub(crate) fn values_mut(&mut self, row: usize) -> &mut [f32] {
         let span = self.span(row);
         &mut self.values[span]
+    }
+
+    /// Brings some rows' columns into cache. The loads overlap, which they cannot once stores come between them.
+    #[inline]
+    pub(crate) fn prefetch(&self, rows: &[u32]) {
+        let touch =
+            |&row: &u32| self.indices(row as usize).iter().step_by(16).take(4).fold(0, |bits, index| bits | index);
+        std::hint::black_box(rows.iter().map(touch).fold(0, |bits, more| bits | more));
     }
 
     /// Both together.

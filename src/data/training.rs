@@ -49,6 +49,11 @@ impl Size {
     pub fn clicks_per_item(&self) -> f64 {
         self.rows as f64 / self.items.max(1) as f64
     }
+
+    /// The geometric mean of those two: how much there is to learn from about any pair.
+    pub fn typical_clicks(&self) -> f64 {
+        (self.clicks_per_user() * self.clicks_per_item()).sqrt()
+    }
 }
 
 /// Training rows, with users and items numbered from 0.
@@ -88,6 +93,11 @@ impl Training {
             .filter(|row| is_kept[user_of[row] as usize])
             .renumber(&new_users, &Vec::from_iter(0..self.items as u32));
         Self { items: self.items, ..Self::new(rows, self.genres.clone()) }
+    }
+
+    /// Some of the rows. Users and items keep their indices, so some may now have none.
+    pub(crate) fn with_rows(&self, keep: impl FnMut(usize) -> bool) -> Self {
+        Self { users: self.users, items: self.items, ..Self::new(self.rows.filter(keep), self.genres.clone()) }
     }
 
     /// What defaults may depend on.

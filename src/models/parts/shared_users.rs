@@ -50,9 +50,12 @@ impl<'a> SharedUsers<'a> {
 
     /// Adds `scale` times what `item` shares with every item.
     pub fn add_row(&self, item: usize, scale: f32, tally: &mut Tally) {
-        for &user in self.by_item.indices(item) {
-            let weight = scale * self.user_weights[user as usize];
-            tally.add(self.by_user.indices(user as usize), |_| weight);
+        for users in self.by_item.indices(item).chunks(32) {
+            self.by_user.prefetch(users);
+            for &user in users {
+                let weight = scale * self.user_weights[user as usize];
+                tally.add(self.by_user.indices(user as usize), |_| weight);
+            }
         }
     }
 

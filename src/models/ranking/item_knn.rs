@@ -6,14 +6,19 @@
 //!
 //! The defaults weigh users and discount popular items as a random walk does (RP3β, Paudel et al. 2016).
 
-use crate::models::parts::{
-    item_weights::{ItemWeights, most_weights, weights_of},
-    prelude::*,
-    shared_users::{SharedUsers, Similarity},
+use crate::{
+    model::settings::{self, Settings},
+    models::parts::{
+        item_weights::{ItemWeights, MOST_UNSEARCHED, best_discount, most_weights, weights_of},
+        prelude::*,
+        probe::{self, Probe},
+        shared_users::{SharedUsers, Similarity},
+    },
+    recipe::Registry,
 };
 
 /// Items that the same people clicked.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ItemKnn {
     /// Nearest items that each item keeps.
     #[schemars(range(min = 1, max = 1_000_000))]
@@ -36,6 +41,9 @@ pub struct ItemKnn {
     /// Whether the offered item keeps its nearest neighbours, in place of the clicked one.
     #[serde(default)]
     pub per_candidate: bool,
+    /// Whether a short search on hidden clicks corrects `discount`. Setting that turns this off.
+    #[serde(default)]
+    pub search: bool,
     /// The paper's plain cosine, whatever the settings above but `neighbours` say.
     #[serde(default)]
     pub paper: bool,
@@ -65,33 +73,66 @@ impl Recipe for ItemKnn {
 
     fn defaults(size: &Size) -> Self {
         // Where an item has few clicks among many items, each similarity is noisy, and it takes more of them.
-        let neighbours = (size.items as f64 / size.clicks_per_item()).clamp(60.0, 400.0) as usize;
-        // A short history says little, so the popular items stay a good guess.
-        let evidence = (size.clicks_per_user() / 5.0).ln().max(0.0);
+        let neighbours = (size.items as f64 / size.clicks_per_item()).clamp(70.0, 400.0) as usize;
+        // A few clicks say little, so the popular items stay a good guess.
+        let evidence = |clicks: f64| (clicks / 6.0).ln().max(0.0);
         Self {
             neighbours: neighbours.min(most_weights(size) / size.items.max(1)),
             shrinkage: 2.0,
-            user_damping: 0.6,
-            discount: tidy((0.15 * evidence).min(0.45)),
-            normalization: tidy((0.35 * evidence).min(0.6)),
+            user_damping: 0.65,
+            discount: tidy((0.17 * evidence(size.typical_clicks())).min(0.45)),
+            normalization: tidy((0.35 * evidence(size.clicks_per_user())).min(0.6)),
             per_candidate: true,
+            search: size.items > MOST_UNSEARCHED,
             paper: false,
         }
     }
 
-    fn settle(self, _: Device) -> Self {
-        if !self.paper {
-            return self;
-        }
-        let discount = as_in_a_cosine();
-        Self { shrinkage: 0.0, user_damping: 0.0, discount, normalization: 0.0, per_candidate: false, ..self }
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        let mut defaults = Self::defaults(size);
+        defaults.search &= !overrides.contains_key("discount");
+        let chosen = settings::apply(Self::NAME, &defaults, overrides)?;
+        Ok(if chosen.paper { chosen.plain() } else { chosen })
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        (*self != self.plain()).then_some("its similarity is not the plain cosine of a clicked item with its nearest")
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let items = trainer.data.items;
         memory::require(6.0 * items as f64 * self.neighbours.min(items) as f64, "item-knn", "lower neighbours")?;
-        let shared = SharedUsers::new(trainer.data, self.user_damping);
-        let nearest = |similarity| shared.nearest(similarity, self.neighbours, trainer.deadline);
+        let mut discount = self.discount;
+        if let Some(probe) = self.search.then(|| Probe::carve(trainer)).flatten() {
+            discount = best_discount(&self.offers(&probe.shown, trainer.deadline)?, &probe, discount)?;
+            probe::tell(trainer, "discount", self.discount, discount);
+        }
+        Ok(weights_of(&Self { discount, ..*self }.offers(trainer.data, trainer.deadline)?))
+    }
+
+    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
+        ItemWeights::load(weights)
+    }
+}
+
+impl ItemKnn {
+    /// The paper's model with as many neighbours.
+    fn plain(self) -> Self {
+        Self {
+            shrinkage: 0.0,
+            user_damping: 0.0,
+            discount: as_in_a_cosine(),
+            normalization: 0.0,
+            per_candidate: false,
+            search: false,
+            ..self
+        }
+    }
+
+    /// A row for each clicked item.
+    fn offers(&self, data: &Training, deadline: Deadline) -> Result<Sparse> {
+        let shared = SharedUsers::new(data, self.user_damping);
+        let nearest = |similarity| shared.nearest(similarity, self.neighbours, deadline);
         let cosine = Similarity::cosine(self.shrinkage);
         // Transposing also puts each row in order.
         let by_candidate = match self.per_candidate {
@@ -100,16 +141,12 @@ impl Recipe for ItemKnn {
         };
         let mut offers = by_candidate.transpose();
         drop(by_candidate);
-        for item in 0..items {
+        for item in 0..data.items {
             let weights = offers.values_mut(item);
             let scale = weights.iter().sum::<f32>().powf(-self.normalization as f32);
             weights.iter_mut().for_each(|weight| *weight *= scale);
         }
-        Ok(weights_of(&offers))
-    }
-
-    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        ItemWeights::load(weights)
+        Ok(offers)
     }
 }
 
@@ -119,14 +156,14 @@ mod tests {
     use crate::data::rows::Rows;
 
     /// Three users have the items {0, 1}, {0, 1} and {0, 1, 2, 3}, and a fourth has {0, 2}.
-    fn offers(change: impl FnOnce(&mut ItemKnn)) -> Sparse {
+    fn offers(settings: &[&str]) -> Sparse {
         let users = vec![0, 0, 1, 1, 2, 2, 2, 2, 3, 3];
         let items = vec![0, 1, 0, 1, 0, 1, 2, 3, 0, 2];
         let data = Training::new(Rows::new(users, items, vec![1.0; 10], None), Sparse::new(0));
-        let mut settings = ItemKnn { neighbours: 1, ..ItemKnn::defaults(&data.size()) };
-        change(&mut settings);
-        let weights = settings.settle(Device::Cpu).fit(&mut Trainer::new(&data, Device::Cpu, 1)).unwrap();
-        weights.sparse("item_weights").unwrap()
+        let overrides = settings::parse_settings([settings, &["neighbours=1"]].concat()).unwrap();
+        let settings = ItemKnn::resolve(&data.size(), &overrides, Device::Cpu, &Registry::default()).unwrap();
+        assert_eq!(settings.departure().is_none(), settings.paper);
+        settings.offers(&data, Deadline::default()).unwrap()
     }
 
     #[track_caller]
@@ -139,16 +176,14 @@ mod tests {
 
     #[test]
     fn in_the_paper_a_clicked_item_offers_its_cosines() {
-        let offers = offers(|knn| knn.paper = true);
+        let offers = offers(&["paper=true"]);
         assert_row(&offers, 0, &[(1, 3.0 / 12_f32.sqrt())]);
         assert_row(&offers, 3, &[(2, 1.0 / 2_f32.sqrt())]);
     }
 
     #[test]
     fn by_default_each_candidate_chooses_who_offers_it() {
-        let offers = offers(|knn| {
-            *knn = ItemKnn { shrinkage: 0.0, user_damping: 1.0, discount: 1.0, normalization: 1.0, ..*knn }
-        });
+        let offers = offers(&["shrinkage=0", "user_damping=1", "discount=1", "normalization=1"]);
         // Item 1 chooses item 0 by (1/2 + 1/2 + 1/4) / 3, and item 2 does by (1/4 + 1/2) / 2.
         assert_row(&offers, 0, &[(1, 10.0 / 19.0), (2, 9.0 / 19.0)]);
         assert_row(&offers, 3, &[]);

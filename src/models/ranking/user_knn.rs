@@ -55,8 +55,8 @@ impl Recipe for UserKnn {
             neighbours: ((size.users as f64).sqrt() * 2.5).ceil().min(400.0) as usize,
             distance: Distance::Cosine,
             item_damping: 0.25,
-            // A short history says little, so the popular items stay a good guess.
-            discount: tidy((0.07 * (size.clicks_per_user() / 8.0).ln()).clamp(0.0, 0.15)),
+            // A few clicks say little, so the popular items stay a good guess.
+            discount: tidy((0.08 * (size.typical_clicks() / 8.0).ln()).clamp(0.0, 0.2)),
             reach: 10_000,
         }
     }

@@ -1,7 +1,7 @@
 //! The linear, neighbour and factor models' defaults on synthetic clicks of very different shapes.
 
 use super::{Pairs, clicked, fit};
-use crate::support::random;
+use crate::support::{Sandbox, random};
 use rand::RngExt;
 use tchrec::{Goal, Metric, Protocol, Run, Split, Task};
 
@@ -38,8 +38,8 @@ impl Shape {
         pairs
     }
 
-    /// Every model must have the share `of_best` of the best one's NDCG, and `of_tuned` of what other settings give.
-    fn assert_defaults_hold(&self, protocol: Protocol, of_best: f64, of_tuned: f64) {
+    /// Every model must have the share `of_best` of the best one's NDCG, and nearly what other settings give.
+    fn assert_defaults_hold(&self, protocol: Protocol, of_best: f64) {
         let data = clicked(&self.pairs());
         let goal = Goal::new(&data, Task::Ranking, None).unwrap();
         let split = Split::new(&data, goal, &data.divide(goal, Some(protocol), 1).unwrap()).unwrap();
@@ -56,7 +56,7 @@ impl Shape {
                 let moved = now.as_f64().unwrap() * factor;
                 let setting = format!("{key}={}", if now.is_f64() { moved } else { moved.ceil() });
                 let other = ndcg(&fit(model, &[&setting], &split).unwrap());
-                assert!(default > of_tuned * other, "{model} has {default}, and {other} with {setting}");
+                assert!(default > 0.94 * other, "{model} has {default}, and {other} with {setting}");
             }
         }
     }
@@ -64,28 +64,41 @@ impl Shape {
 
 #[test]
 fn defaults_hold_on_a_sparse_catalogue() {
-    Shape { users: 4000, items: 12_000, topics: 100, clicks: 15 }.assert_defaults_hold(
-        Protocol::Users { one_in: 10 },
-        0.0,
-        0.0,
-    );
+    let shape = Shape { users: 4000, items: 12_000, topics: 100, clicks: 15 };
+    shape.assert_defaults_hold(Protocol::Users { one_in: 10 }, 0.55);
 }
 
 #[test]
 fn defaults_hold_with_few_users_of_many_items() {
-    Shape { users: 150, items: 2500, topics: 10, clicks: 100 }.assert_defaults_hold(Protocol::Random, 0.7, 0.88);
+    let shape = Shape { users: 150, items: 2500, topics: 10, clicks: 100 };
+    shape.assert_defaults_hold(Protocol::Random, 0.9);
 }
 
 #[test]
 fn defaults_hold_with_many_users_of_few_items() {
-    Shape { users: 8000, items: 120, topics: 12, clicks: 8 }.assert_defaults_hold(
-        Protocol::Users { one_in: 10 },
-        0.0,
-        0.0,
-    );
+    let shape = Shape { users: 8000, items: 120, topics: 12, clicks: 8 };
+    shape.assert_defaults_hold(Protocol::Users { one_in: 10 }, 0.9);
 }
 
 #[test]
 fn defaults_hold_on_a_tiny_file() {
-    Shape { users: 80, items: 48, topics: 6, clicks: 10 }.assert_defaults_hold(Protocol::Random, 0.7, 0.88);
+    let shape = Shape { users: 80, items: 48, topics: 6, clicks: 10 };
+    shape.assert_defaults_hold(Protocol::Random, 0.9);
+}
+
+#[test]
+fn a_search_is_told_repeats_without_validation_and_yields_to_a_given_setting() {
+    let sandbox = Sandbox::new();
+    let pairs = Shape { users: 1500, items: 600, topics: 10, clicks: 10 }.pairs();
+    sandbox.write("clicks.csv", String::from_iter(pairs.iter().map(|(user, item)| format!("u{user},i{item}\n"))));
+    let searches = |options: &str| {
+        let (_, notes) = sandbox.both(&format!("train ials clicks.csv {options}"));
+        notes.matches("a short search chose regularization=").count()
+    };
+    // The second is the refit's.
+    assert_eq!(searches(""), 2);
+    assert_eq!(
+        ["regularization=0.005", "search=false", "epochs=4"].map(|set| searches(&format!("--set {set}"))),
+        [0; 3]
+    );
 }

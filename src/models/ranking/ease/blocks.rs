@@ -19,16 +19,23 @@ const SURROUNDING: usize = 4;
 const TIES: usize = 16;
 /// Beyond about this many clicks, an item has weights only from its block.
 const FEW_CLICKS: f32 = 25.0;
+/// A group's surroundings may have this many clicks for each of its own, or else this many for each place in a block.
+const CLICKS_FOR_ONE: usize = 16;
+const CLICKS_FOR_A_PLACE: usize = 64;
 const NOWHERE: u32 = u32::MAX;
 
-/// `B`, without its small weights.
-pub fn solve(problem: &Problem, deadline: Deadline) -> Result<Sparse> {
+/// `B`, without its small weights. It finds the `ties` between items, unless an earlier solution has.
+pub fn solve(problem: &Problem, ties: &mut Option<Sparse>, deadline: Deadline) -> Result<Sparse> {
     let shared = &problem.shared;
     let items = shared.items();
     let mut by_clicks = Vec::from_iter(0..items as u32);
     by_clicks.sort_by_key(|&item| std::cmp::Reverse(shared.by_item.span(item as usize).len()));
     let group_size = problem.settings.block.div_ceil(SURROUNDING);
-    let groups = groups::grow(&shared.nearest(Similarity::cosine(5.0), TIES, deadline)?, &by_clicks, group_size);
+    let ties = match ties {
+        Some(ties) => ties,
+        None => ties.insert(shared.nearest(Similarity::cosine(5.0), TIES, deadline)?),
+    };
+    let groups = groups::grow(ties, &by_clicks, group_size);
     let solver = Solver::new(problem);
     let rooms = Pool::default();
     let solve = |group: &Vec<u32>| {
@@ -70,6 +77,7 @@ impl Block {
     fn new(items: Vec<u32>, clicks_by_item: &Sparse, user_places: &mut [u32]) -> Self {
         let mut users = Vec::new();
         let mut by_item = Sparse::new(0);
+        clicks_by_item.prefetch(&items);
         for &item in &items {
             by_item.push_row(clicks_by_item.entries(item as usize).map(|(user, click)| {
                 let place = &mut user_places[user as usize];
@@ -134,7 +142,14 @@ impl<'a> Solver<'a> {
             ties.iter_mut().zip(items).for_each(|(tie, &item)| *tie *= scale(item));
             rank::top_positive(items, ties, self.problem.settings.block - group.len(), |_| true)
         });
-        strongest.into_iter().map(|(item, _)| item).collect()
+        // The most popular items are tied to every group, and reading their clicks each time would not scale.
+        let clicks = |item: &u32| self.problem.shared.by_item.span(*item as usize).len();
+        let own_clicks: usize = group.iter().map(clicks).sum();
+        let mut left = (CLICKS_FOR_ONE * own_clicks).max(CLICKS_FOR_A_PLACE * self.problem.settings.block);
+        let mut others = Vec::from_iter(strongest.into_iter().map(|(item, _)| item));
+        others.sort_by_key(clicks);
+        others.retain(|item| left.checked_sub(clicks(item)).inspect(|&rest| left = rest).is_some());
+        others
     }
 
     /// Of the block's part of the matrix to invert.

@@ -13,26 +13,30 @@ mod blocks;
 mod exact;
 mod graph;
 mod groups;
+mod problem;
 #[cfg(test)]
 mod tests;
 
 use crate::{
     model::settings::{self, Settings},
     models::parts::{
-        item_weights::{GraphItemWeights, ItemWeights, most_weights, weights_of},
+        item_weights::{
+            GraphItemWeights, ItemWeights, MOST_UNSEARCHED, best_discount, merits_of, most_weights, weights_of,
+        },
         prelude::*,
-        shared_users::{SharedUsers, powers_of_lengths},
+        probe::{self, Probe, climb},
     },
     recipe::Registry,
 };
 use anyhow::Context;
+use problem::Problem;
 
 /// Up to this many items, the default solution is exact.
 const MOST_EXACT: usize = 8000;
 const EVERY_WEIGHT: usize = 4_000_000_000;
 
 /// A linear item-to-item autoencoder, solved in closed form.
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ease {
     /// The ridge that every item has.
     #[schemars(range(min = 0.0, max = 1e12))]
@@ -55,6 +59,9 @@ pub struct Ease {
     #[serde(default)]
     #[schemars(range(min = 0, max = 65_536))]
     pub block: usize,
+    /// Whether a short search on hidden clicks corrects `regularization` and `discount`. Setting either turns this off.
+    #[serde(default)]
+    pub search: bool,
     /// For the exact solution: `graph` (plain libtorch, on any device), fused (tuned for the CPU), or auto.
     #[serde(default)]
     pub engine: Engine,
@@ -81,6 +88,7 @@ impl Recipe for Ease {
             discount: 0.05,
             max_weights: (300 * size.items).clamp(4_000_000, most_weights(size)),
             block: if size.items <= MOST_EXACT { 0 } else { block },
+            search: size.items > MOST_UNSEARCHED,
             engine: Engine::Auto,
             paper: false,
         }
@@ -88,6 +96,7 @@ impl Recipe for Ease {
 
     fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
         let mut defaults = Self::defaults(size);
+        defaults.search &= !overrides.contains_key("regularization") && !overrides.contains_key("discount");
         let asked = settings::apply(Self::NAME, &defaults, overrides)?;
         if asked.paper {
             // The ridge has to do the dropout's work too.
@@ -96,13 +105,20 @@ impl Recipe for Ease {
         if asked.engine == Engine::Graph {
             defaults.block = 0;
         }
-        let mut chosen = settings::apply(Self::NAME, &defaults, overrides)?;
-        if chosen.paper {
-            chosen =
-                Self { dropout: 0.0, user_damping: 0.0, discount: 0.0, max_weights: EVERY_WEIGHT, block: 0, ..chosen };
-        }
+        let chosen = settings::apply(Self::NAME, &defaults, overrides)?;
+        let chosen = if chosen.paper { chosen.plain() } else { chosen };
         ensure!(chosen.engine != Engine::Graph || chosen.block == 0, "engine=graph is exact, and needs block=0");
         Ok(chosen)
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        match self {
+            _ if *self == self.plain() => None,
+            Self { dropout: 0.0, .. } => Some("it weighs users or items, or keeps only some of the weights"),
+            _ => Some(
+                "it is EDLAE (Steck 2020), and by default weighs users and items and keeps only the largest weights",
+            ),
+        }
     }
 
     fn uses_gpu(&self) -> bool {
@@ -110,69 +126,77 @@ impl Recipe for Ease {
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let items = trainer.data.items;
-        let problem = Problem::new(self, trainer.data);
-        let what = format!("ease on {items} items");
-        let kept = (items as f64).powi(2).min(self.max_weights as f64);
-        let room = |floats: f64, remedy: &str| memory::require_on(trainer.device, floats + 6.0 * kept, &what, remedy);
-        let square = |side: usize| (side as f64).powi(2);
-        let use_blocks = "set block=2048, without paper=true or engine=graph";
-        let offers = if self.block > 0 {
-            room(
-                1.25 * square(self.block.min(items)) * rayon::current_num_threads() as f64,
-                "lower block or max_weights",
-            )?;
-            blocks::solve(&problem, trainer.deadline)
-        } else if self.engine.is_graph(trainer.device) {
-            room(3.0 * square(items), use_blocks)?;
-            graph::solve(&problem, trainer.device, trainer.deadline)
-        } else {
-            room(square(items), use_blocks)?;
-            exact::solve(&problem, trainer.deadline)
-        };
-        Ok(weights_of(&offers.context("ease could not be solved")?))
+        self.require_room(trainer.data.items, trainer.device)?;
+        let probe = self.search.then(|| Probe::carve(trainer)).flatten();
+        let mut ties = None;
+        let chosen = probe.map_or(Ok(*self), |probe| self.searched(&probe, &mut ties, trainer))?;
+        Ok(weights_of(&chosen.solve(trainer.data, &mut ties, trainer)?))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        if self.block == 0 && self.engine.is_graph(device) {
-            GraphItemWeights::load(weights, device)
-        } else {
-            ItemWeights::load(weights)
+        if self.is_graph(device) { GraphItemWeights::load(weights, device) } else { ItemWeights::load(weights) }
+    }
+}
+
+impl Ease {
+    /// The paper's model with the same ridge.
+    fn plain(self) -> Self {
+        Self {
+            dropout: 0.0,
+            user_damping: 0.0,
+            discount: 0.0,
+            max_weights: EVERY_WEIGHT,
+            block: 0,
+            search: false,
+            ..self
         }
     }
-}
 
-/// What every solver starts from.
-struct Problem<'a> {
-    settings: &'a Ease,
-    shared: SharedUsers<'a>,
-    /// What each column of `B` is multiplied by.
-    discounts: Vec<f32>,
-}
-
-impl<'a> Problem<'a> {
-    fn new(settings: &'a Ease, data: &'a Training) -> Self {
-        let discounts = powers_of_lengths(data.by_item(), -settings.discount);
-        Self { settings, shared: SharedUsers::new(data, settings.user_damping), discounts }
+    fn is_graph(&self, device: Device) -> bool {
+        self.block == 0 && self.engine.is_graph(device)
     }
 
-    /// The diagonal of the matrix to invert.
-    fn diagonal(&self) -> Vec<f32> {
-        let Ease { dropout, regularization, .. } = *self.settings;
-        let with_ridge = |item: usize| {
-            let weights = self.shared.by_item.indices(item).iter().map(|&user| self.shared.user_weights[user as usize]);
-            (weights.map(f64::from).sum::<f64>() / (1.0 - dropout) + regularization) as f32
+    fn require_room(&self, items: usize, device: Device) -> Result<()> {
+        let square = |side: usize| (side as f64).powi(2);
+        let kept = square(items).min(self.max_weights as f64);
+        let (working, remedy) = match self.block {
+            0 => {
+                let copies = if self.is_graph(device) { 3.0 } else { 1.0 };
+                (copies * square(items), "set block=2048, without paper=true or engine=graph")
+            }
+            block => {
+                (1.25 * square(block.min(items)) * rayon::current_num_threads() as f64, "lower block or max_weights")
+            }
         };
-        (0..self.shared.items()).map(with_ridge).collect()
+        memory::require_on(device, working + 6.0 * kept, &format!("ease on {items} items"), remedy)
     }
 
-    /// The exact solvers find which weights to keep from the rows of `B` that are this far apart.
-    fn sample_step(&self) -> usize {
-        self.shared.items() / 100 + 1
+    /// `B`, without its small weights. Blocks keep the `ties` between items for the next solution.
+    fn solve(&self, data: &Training, ties: &mut Option<Sparse>, trainer: &Trainer) -> Result<Sparse> {
+        let problem = Problem::new(self, data);
+        let offers = match self.block {
+            0 if self.is_graph(trainer.device) => graph::solve(&problem, trainer.device, trainer.deadline),
+            0 => exact::solve(&problem, trainer.deadline),
+            _ => blocks::solve(&problem, ties, trainer.deadline),
+        };
+        offers.context("ease could not be solved")
     }
 
-    /// How many of a sample's weights are among those kept.
-    fn kept_of(&self, sampled: usize) -> usize {
-        (sampled as f64 * self.settings.max_weights as f64 / (self.shared.items() as f64).powi(2)) as usize
+    /// These settings with the ridge and the discount that do best on a probe.
+    fn searched(&self, probe: &Probe, ties: &mut Option<Sparse>, trainer: &Trainer) -> Result<Self> {
+        // On the CPU, small blocks tell as much in less time.
+        let block = if self.is_graph(trainer.device) { 0 } else { 256 };
+        let rough = Self { block, max_weights: self.max_weights.min(100 * probe.shown.items), ..*self };
+        let ridge_at =
+            |step: i32| if step == 0 { self.regularization } else { tidy(self.regularization * 4_f64.powi(step)) };
+        let mut solutions = Vec::new();
+        let best = climb(0..=2, 0.0, |step| {
+            solutions.push(Self { regularization: ridge_at(step), ..rough }.solve(&probe.shown, ties, trainer)?);
+            merits_of(&solutions[step as usize], probe, 0.0)
+        })?;
+        let discount = best_discount(&solutions[best as usize], probe, self.discount)?;
+        probe::tell(trainer, "regularization", self.regularization, ridge_at(best));
+        probe::tell(trainer, "discount", self.discount, discount);
+        Ok(Self { regularization: ridge_at(best), discount, ..*self })
     }
 }

@@ -32,6 +32,13 @@ fn the_papers_weights_are_each_items_ridge_regression_on_the_others() {
 }
 
 #[test]
+fn only_the_papers_settings_do_not_depart_from_it() {
+    let departure = |settings: &[&str]| resolve(&clicks(5, 5), settings).unwrap().departure();
+    assert!(departure(&[]).unwrap().contains("EDLAE") && !departure(&["dropout=0"]).unwrap().contains("EDLAE"));
+    assert_eq!(departure(&["paper=true", "regularization=7"]), None);
+}
+
+#[test]
 fn both_engines_keep_the_same_weights_and_give_the_same_scores() {
     let data = clicks(90, 130);
     for (kept, most) in [("max_weights=1e6", 130 * 129), ("max_weights=2000", 2300)] {

@@ -3,7 +3,7 @@
 //! Each half-epoch first turns the factors so that the fixed side's Gram matrix is diagonal. The term over
 //! all pairs and the preconditioner then cost nothing, and each vector is solved while its clicks are in cache.
 
-use super::{CLICKED_EXCESS, DIVERGED, FOLD_IN_STEPS, Ials, LEAST_PROGRESS, LEAST_RIDGE};
+use super::{Alternation, CLICKED_EXCESS, DIVERGED, FOLD_IN_STEPS, Ials, LEAST_PROGRESS, LEAST_RIDGE};
 use crate::{
     compute::{cached::Cached, product::multiply, simd::*},
     models::parts::{
@@ -140,22 +140,25 @@ impl Problems<'_> {
     }
 }
 
-pub struct Alternation<'a> {
-    settings: &'a Ials,
+pub struct Sides<'a> {
     data: &'a Training,
     users: Table,
     items: Table,
 }
 
-impl<'a> Alternation<'a> {
-    pub fn new(settings: &'a Ials, data: &'a Training, items: Table) -> Self {
-        Self { settings, data, users: Table::zeros(data.users, settings.factors), items }
+impl<'a> Sides<'a> {
+    pub fn new(data: &'a Training, items: Table) -> Self {
+        Self { data, users: Table::zeros(data.users, items.columns()), items }
     }
 }
 
-impl Learner for Alternation<'_> {
-    fn epoch(&mut self, _: usize) -> Result<f64> {
-        let Self { settings, data, users, items } = self;
+impl<'a> Alternation<'a> for Sides<'a> {
+    fn switch_to(&mut self, data: &'a Training) {
+        self.data = data;
+    }
+
+    fn alternate(&mut self, settings: &Ials) -> Result<f64> {
+        let Self { data, users, items } = self;
         let half = |moving: &mut Table, fixed: &mut Table, clicks: &Sparse| {
             let axes = Axes::of(fixed)?;
             turn(fixed, axes.vectors.as_ref());

@@ -6,7 +6,7 @@
 //!
 //! by a few steps of preconditioned conjugate gradients, for all the vectors of a side at once.
 
-use super::{CLICKED_EXCESS, Ials, LEAST_PROGRESS, LEAST_RIDGE};
+use super::{Alternation, CLICKED_EXCESS, Ials, LEAST_PROGRESS, LEAST_RIDGE};
 use crate::{
     compute::tensor::{product, row_totals},
     models::parts::{prelude::*, projection::weights_of_tensors},
@@ -54,8 +54,7 @@ pub fn improve(
     Ok((vectors, loss))
 }
 
-pub struct Alternation<'a> {
-    settings: &'a Ials,
+pub struct Sides<'a> {
     data: &'a Training,
     by_user: Bags,
     by_item: Bags,
@@ -63,24 +62,26 @@ pub struct Alternation<'a> {
     items: Tensor,
 }
 
-impl<'a> Alternation<'a> {
-    pub fn new(settings: &'a Ials, data: &'a Training, items: &Table, device: Device) -> Self {
-        Self {
-            settings,
-            data,
-            by_user: Bags::new(data.by_user(), device),
-            by_item: Bags::new(data.by_item(), device),
-            users: tensor::zeros([data.users, settings.factors], device),
-            items: items.to_tensor().contiguous().to(device),
-        }
+impl<'a> Sides<'a> {
+    pub fn new(data: &'a Training, items: &Table, device: Device) -> Self {
+        Self::of(data, tensor::zeros([data.users, items.columns()], device), items.to_tensor().contiguous().to(device))
+    }
+
+    fn of(data: &'a Training, users: Tensor, items: Tensor) -> Self {
+        let [by_user, by_item] = [data.by_user(), data.by_item()].map(|clicks| Bags::new(clicks, users.device()));
+        Self { data, by_user, by_item, users, items }
     }
 }
 
-impl Learner for Alternation<'_> {
-    fn epoch(&mut self, _: usize) -> Result<f64> {
-        let steps = self.settings.steps;
-        self.users = improve(self.settings, &self.users, &self.items, &self.by_user, steps)?.0;
-        let (items, loss) = improve(self.settings, &self.items, &self.users, &self.by_item, steps)?;
+impl<'a> Alternation<'a> for Sides<'a> {
+    fn switch_to(&mut self, data: &'a Training) {
+        *self = Self::of(data, self.users.shallow_clone(), self.items.shallow_clone());
+    }
+
+    fn alternate(&mut self, settings: &Ials) -> Result<f64> {
+        let steps = settings.steps;
+        self.users = improve(settings, &self.users, &self.items, &self.by_user, steps)?.0;
+        let (items, loss) = improve(settings, &self.items, &self.users, &self.by_item, steps)?;
         self.items = items;
         Ok(tensor::scalar(&loss) / self.data.rows.len() as f64)
     }

@@ -8,12 +8,19 @@
 
 mod fused;
 mod graph;
+mod learner;
 
-use crate::models::parts::{
-    self,
-    prelude::*,
-    projection::{GraphProjection, Projection},
+use crate::{
+    model::settings::{self, Settings},
+    models::parts::{
+        self,
+        prelude::*,
+        probe::{self, Probe},
+        projection::{GraphProjection, Projection},
+    },
+    recipe::Registry,
 };
+use learner::{Alternation, CHOSEN, Fitting, PROBED_EPOCHS};
 
 const FOLD_IN_STEPS: usize = 6;
 /// For the preconditioner: clicked vectors are longer than the average one, as popular items' are.
@@ -46,6 +53,10 @@ pub struct Ials {
     /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
     #[schemars(range(min = 0, max = 10_000_000))]
     pub patience: usize,
+    /// Whether a short search on hidden clicks may raise `regularization`, given over 4 epochs and no patience.
+    /// Setting that turns this off.
+    #[serde(default)]
+    pub search: bool,
     /// `graph` (plain libtorch, on any device), fused (tuned for the CPU), or auto.
     #[serde(default)]
     pub engine: Engine,
@@ -61,11 +72,11 @@ impl Recipe for Ials {
 
     fn defaults(size: &Size) -> Self {
         let side = (size.users as f64 * size.items as f64).sqrt();
-        let clicks = size.rows as f64 / side;
+        let clicks = size.typical_clicks();
         // The sparser the clicks, the less each blank may weigh, or together they pull every score to 0.
-        let unobserved_weight = (4.5 * (clicks / side).powf(0.75)).min(0.4);
+        let unobserved_weight = (3.8 * (clicks / side).powf(0.75)).min(0.4);
         // The ridge removes every pattern that is weaker than itself, so it follows the clicks that make patterns.
-        let ridge = 0.76 * unobserved_weight.powf(0.6) * clicks.powf(0.72);
+        let ridge = 0.71 * unobserved_weight.powf(0.6) * clicks.powf(0.72);
         let wanted = ((3.5 * (size.items as f64).sqrt()) as usize).clamp(128, 384);
         let affordable = (MOST_FLOATS / (size.users + size.items)).max(32);
         Self {
@@ -75,8 +86,16 @@ impl Recipe for Ials {
             unobserved_weight: tidy(unobserved_weight.max(1e-5)),
             steps: 2,
             patience: 0,
+            search: true,
             engine: Engine::Auto,
         }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        let defaults = Self { search: !overrides.contains_key("regularization"), ..Self::defaults(size) };
+        let chosen = settings::apply(Self::NAME, &defaults, overrides)?;
+        // The hidden clicks need some epochs too, which stopping early could deny them.
+        Ok(Self { search: chosen.search && chosen.epochs >= PROBED_EPOCHS + 2 && chosen.patience == 0, ..chosen })
     }
 
     fn uses_gpu(&self) -> bool {
@@ -87,19 +106,30 @@ impl Recipe for Ials {
         let data = trainer.data;
         let device = trainer.device;
         let is_graph = self.engine.is_graph(device);
-        parts::require_vectors(data, self.factors, if is_graph { 10 } else { 5 })?;
+        parts::require_vectors(data, self.factors, 5)?;
+        if is_graph {
+            // Conjugate gradients keep several more tables of vectors, and each click has indices and errors.
+            let floats = 10 * (data.users + data.items) * self.factors + 12 * data.rows.len();
+            memory::require_on(device, floats as f64, "ials's graph", "lower factors")?;
+        }
         let items =
             Table::gaussian(&mut trainer.random(), data.items, self.factors, 0.1 / (self.factors as f32).sqrt());
-        let mut alternation: Box<dyn Learner> = match is_graph {
-            true => Box::new(graph::Alternation::new(self, data, &items, device)),
-            false => Box::new(fused::Alternation::new(self, data, items)),
+        let probe = self.search.then(|| Probe::carve(trainer)).flatten();
+        let first = probe.as_ref().map_or(data, |probe| &probe.shown);
+        let alternation: Box<dyn Alternation> = match is_graph {
+            true => Box::new(graph::Sides::new(first, &items, device)),
+            false => Box::new(fused::Sides::new(first, items)),
         };
+        let mut fitting =
+            Fitting { settings: *self, alternation, data, probe: probe.as_ref(), device, deadline: trainer.deadline };
         let schedule = Schedule::new(self.epochs, self.patience, NDCG).every(if self.patience > 0 { 1 } else { 5 });
-        trainer.run(&mut *alternation, schedule, |weights| self.build(weights, device))
+        let weights = trainer.run(&mut fitting, schedule, |weights| self.build(weights, device))?;
+        probe::tell(trainer, "regularization", self.regularization, fitting.settings.regularization);
+        Ok(weights)
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        let settings = *self;
+        let settings = Self { regularization: weights.number(CHOSEN).map_or(self.regularization, f64::from), ..*self };
         if !self.engine.is_graph(device) {
             return Projection::load(weights, fused::Newcomers::new(settings));
         }
@@ -117,16 +147,17 @@ mod tests {
 
     #[test]
     fn both_engines_reach_the_same_losses_and_scores() {
-        let data = clicks(40, 30);
+        // These are enough clicks for a search.
+        let data = clicks(300, 30);
         let queries = queries(&data, |user| user % 2 == 0);
         let [graph, fused] = [Engine::Graph, Engine::Fused].map(|engine| {
-            let settings = Ials { factors: 9, epochs: 3, engine, ..Ials::defaults(&data.size()) };
+            let settings = Ials { factors: 9, engine, ..Ials::defaults(&data.size()) };
             let mut trainer = Trainer::new(&data, Device::Cpu, 1);
             let model = settings.build(&settings.fit(&mut trainer).unwrap(), Device::Cpu).unwrap();
             let losses = Vec::from_iter(trainer.log.curves.iter().filter_map(|point| point.values.get("train_loss")));
             [Tensor::from_slice(&losses), scores(&*model, &queries)]
         });
-        assert_eq!(graph[0].numel(), 3);
+        assert_eq!(graph[0].numel(), 5);
         fused.iter().zip(&graph).for_each(|(fused, graph)| assert_close(fused, graph, 1e-4));
     }
 

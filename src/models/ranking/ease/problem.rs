@@ -1,0 +1,41 @@
+//! What every solver starts from.
+
+use super::Ease;
+use crate::models::parts::{
+    prelude::*,
+    shared_users::{SharedUsers, powers_of_lengths},
+};
+
+pub struct Problem<'a> {
+    pub settings: &'a Ease,
+    pub shared: SharedUsers<'a>,
+    /// What each column of `B` is multiplied by.
+    pub discounts: Vec<f32>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(settings: &'a Ease, data: &'a Training) -> Self {
+        let discounts = powers_of_lengths(data.by_item(), -settings.discount);
+        Self { settings, shared: SharedUsers::new(data, settings.user_damping), discounts }
+    }
+
+    /// The diagonal of the matrix to invert.
+    pub fn diagonal(&self) -> Vec<f32> {
+        let Ease { dropout, regularization, .. } = *self.settings;
+        let with_ridge = |item: usize| {
+            let weights = self.shared.by_item.indices(item).iter().map(|&user| self.shared.user_weights[user as usize]);
+            (weights.map(f64::from).sum::<f64>() / (1.0 - dropout) + regularization) as f32
+        };
+        (0..self.shared.items()).map(with_ridge).collect()
+    }
+
+    /// The exact solvers find which weights to keep from the rows of `B` that are this far apart.
+    pub fn sample_step(&self) -> usize {
+        self.shared.items() / 100 + 1
+    }
+
+    /// How many of a sample's weights are among those kept.
+    pub fn kept_of(&self, sampled: usize) -> usize {
+        (sampled as f64 * self.settings.max_weights as f64 / (self.shared.items() as f64).powi(2)) as usize
+    }
+}
