@@ -52,8 +52,12 @@ impl<'a> Graph<'a> {
         if variables["item_factors"].numel() > 0 {
             let item_vectors = gather(&self.item_factors(), items);
             let user_vectors = gather(&variables["user_factors"], users);
-            let dots = Tensor::einsum("ij,ji->i", &[item_vectors, user_vectors.transpose(0, 1)], None::<i64>);
-            prediction += dots.unsqueeze(1);
+            prediction += if self.problem.einsum {
+                Tensor::einsum("ij,ji->i", &[item_vectors, user_vectors.transpose(0, 1)], None::<i64>).unsqueeze(1)
+            } else {
+                // The same numbers. A GPU runs the einsum as one tiny matrix product for each row.
+                tensor::row_totals(&(item_vectors * user_vectors))
+            };
         }
         prediction + variables["offset"].tile([ratings.size()[0], 1])
     }
@@ -78,12 +82,16 @@ impl<'a> Graph<'a> {
 
 impl Learner for Graph<'_> {
     /// One step of Adam on all the rows at once: the body of the notebook's loop.
-    fn epoch(&mut self, _: usize) -> Result<f64> {
+    fn launch(&mut self, _: usize) -> Result<Tensor> {
         let objective = self.objective();
         self.adam.zero_grad()?;
         objective.f_backward()?;
         self.adam.step()?;
-        Ok(tensor::scalar(&objective))
+        Ok(objective.detach())
+    }
+
+    fn epoch(&mut self, epoch: usize) -> Result<f64> {
+        Ok(tensor::scalar(&self.launch(epoch)?))
     }
 
     fn weights(&self) -> Weights {
@@ -97,7 +105,8 @@ pub fn train(settings: &Latent, learner: &mut dyn Learner, trainer: &mut Trainer
     let Bias { epochs, patience, keep, .. } = settings.common;
     // The notebook validates after its steps 0, 5, 10 and so on. Ours count from 1.
     let schedule = Schedule { first: 1, every: 5, keep, ..Schedule::new(epochs, patience, Metric::Mae) };
-    trainer.run(learner, schedule, |weights| settings.build(weights, Device::Cpu))
+    let device = trainer.device;
+    trainer.run(learner, schedule, |weights| settings.build(weights, device))
 }
 
 /// `tf.gather`, which takes rows.

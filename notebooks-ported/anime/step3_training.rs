@@ -26,6 +26,7 @@ pub fn latent(engine: Engine) -> Plan {
     Latent::with(move |latent| {
         as_in_the_notebook(&mut latent.common, engine, 0.1);
         latent.factors = 3;
+        latent.einsum = true;
     })
 }
 
@@ -33,6 +34,7 @@ fn latent_with_genres(engine: Engine) -> Plan {
     Latent::with(move |latent| {
         as_in_the_notebook(&mut latent.common, engine, 1.0);
         latent.factors = 3;
+        latent.einsum = true;
         latent.genres = true;
     })
 }

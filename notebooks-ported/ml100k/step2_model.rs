@@ -82,5 +82,6 @@ pub fn train(settings: &Imputed, descent: &mut dyn Learner, trainer: &mut Traine
     let every_128_steps = Schedule::new(settings.epochs, settings.patience, Metric::Mae).every(128);
     // The step before each is measured too, which shows a fit that swings.
     let schedule = Schedule { in_pairs: true, ..every_128_steps };
-    trainer.run(descent, schedule, |weights| settings.build(weights, Device::Cpu))
+    let device = trainer.device;
+    trainer.run(descent, schedule, |weights| settings.build(weights, device))
 }

@@ -119,12 +119,7 @@ impl Bags {
 
     /// For each entry, `left[its row] · right[its column]`.
     pub fn products(&self, left: &Tensor, right: &Tensor) -> Tensor {
-        let floats = if self.device().is_cuda() { 1 << 25 } else { 1 << 18 };
-        let chunk = floats / left.size()[1].max(1);
-        let pairs = self.row_indices().split(chunk, 0).into_iter().zip(self.indices.split(chunk, 0));
-        let dots =
-            |(rows, columns)| tensor::row_totals(&(left.index_select(0, &rows) * right.index_select(0, &columns)));
-        Tensor::cat(&Vec::from_iter(pairs.map(dots)), 0).view(-1)
+        tensor::paired_dots(left, &self.row_indices(), right, &self.indices)
     }
 }
 

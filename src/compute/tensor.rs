@@ -1,6 +1,6 @@
 //! Bridges between libtorch tensors and Rust slices.
 
-use super::{product::multiply, raw, sparse::Sparse};
+use super::{memory, product::multiply, raw, sparse::Sparse};
 use faer::MatMut;
 use tch::{Device, Kind, Tensor};
 
@@ -44,6 +44,15 @@ pub fn total(tensor: &Tensor) -> Tensor {
 /// Sums each row, giving a column.
 pub fn row_totals(matrix: &Tensor) -> Tensor {
     matrix.sum_dim_intlist(-1, true, Kind::Float)
+}
+
+/// For each pair of indices, `left[one] · right[other]`. Few enough rows are gathered at a time to stay in cache.
+pub fn paired_dots(left: &Tensor, ones: &Tensor, right: &Tensor, others: &Tensor) -> Tensor {
+    let floats = if left.device().is_cuda() { memory::piece(left.device(), 1 << 25) } else { 1 << 18 };
+    let chunk = (floats as i64 / left.size()[1].max(1)).max(1);
+    let pairs = ones.split(chunk, 0).into_iter().zip(others.split(chunk, 0));
+    let dots = |(ones, others)| row_totals(&(left.index_select(0, &ones) * right.index_select(0, &others)));
+    Tensor::cat(&Vec::from_iter(pairs.map(dots)), 0).view(-1)
 }
 
 pub fn scalar(tensor: &Tensor) -> f64 {

@@ -3,6 +3,7 @@
 pub mod lists;
 pub mod metrics;
 pub mod rank;
+mod rating_tensors;
 mod ratings;
 
 use crate::{
@@ -13,11 +14,12 @@ use crate::{
     },
     eval::{
         metrics::{Metric, Metrics},
-        rank::{Lister, Person, Standing},
+        rank::{Crowd, Lister, Person, Standing},
     },
     model::Model,
 };
 use anyhow::Result;
+use rating_tensors::RatingTensors;
 
 pub const NDCG: Metric = Metric::Ndcg(100);
 
@@ -43,6 +45,36 @@ pub struct Evaluation {
 
 /// Measures the `chosen` metrics, and after them the usual ones.
 pub fn evaluate(model: &dyn Model, held_out: &HeldOut, chosen: &[Metric]) -> Result<Evaluation> {
+    measure(model, held_out, chosen, &mut None)
+}
+
+/// Measures one fit again and again. On a GPU the held-out part goes up once, and only figures and lists come down.
+#[derive(Default)]
+pub struct Examiner {
+    crowd: Option<Crowd>,
+    ratings: Option<RatingTensors>,
+}
+
+impl Examiner {
+    /// As [`evaluate`], but ratings that are measured on a GPU give no cases. `held_out` must always be the same.
+    pub fn evaluate(&mut self, model: &dyn Model, held_out: &HeldOut, chosen: &[Metric]) -> Result<Evaluation> {
+        if let HeldOut::Ratings { rows, scale, clip } = held_out
+            && model.device().is_cuda()
+            && !rows.is_empty()
+        {
+            let tensors = self.ratings.get_or_insert_with(|| RatingTensors::new(rows, scale, model.device()));
+            if let Some(sums) = tensors.sums(model, scale, *clip) {
+                return Ok(Evaluation {
+                    metrics: ratings::of_sums(&sums, rows.len(), chosen),
+                    ..Evaluation::default()
+                });
+            }
+        }
+        measure(model, held_out, chosen, &mut self.crowd)
+    }
+}
+
+fn measure(model: &dyn Model, held_out: &HeldOut, chosen: &[Metric], crowd: &mut Option<Crowd>) -> Result<Evaluation> {
     let began = std::time::Instant::now();
     let (metrics, cases) = match held_out {
         _ if held_out.is_empty() => Default::default(),
@@ -51,7 +83,7 @@ pub fn evaluate(model: &dyn Model, held_out: &HeldOut, chosen: &[Metric]) -> Res
         }
         HeldOut::Lists(lists) => {
             let length = chosen.iter().filter_map(|metric| metric.cutoff()).fold(lists::USUAL_LENGTH, usize::max);
-            let ranked = rank_for(model, lists, length.min(model.items()))?;
+            let ranked = rank_for(model, lists, length.min(model.items()), crowd)?;
             let metrics = [chosen, &lists::USUAL].concat();
             lists::measure(&ranked, lists, model.items(), &metrics, decider(chosen, Task::Ranking))
         }
@@ -59,11 +91,11 @@ pub fn evaluate(model: &dyn Model, held_out: &HeldOut, chosen: &[Metric]) -> Res
     Ok(Evaluation { metrics, cases, seconds: began.elapsed().as_secs_f64() })
 }
 
-fn rank_for(model: &dyn Model, lists: &Lists, length: usize) -> Result<Vec<Vec<u32>>> {
+fn rank_for(model: &dyn Model, lists: &Lists, length: usize, crowd: &mut Option<Crowd>) -> Result<Vec<Vec<u32>>> {
     let Lists { users, histories, support, .. } = lists;
     memory::require(5.0 * (users.len() * length) as f64, &format!("a top {length} for everyone"), "lower the cut-off")?;
     let people: Vec<_> = users.iter().map(|&user| Person::of(histories, user as usize, Some(user))).collect();
     let lister = Lister { model, task: Task::Ranking, support };
-    let ranked = lister.lists(&people, &vec![Standing::Eligible; model.items()], length)?;
+    let ranked = lister.lists_again(crowd, &people, &vec![Standing::Eligible; model.items()], length)?;
     Ok(ranked.into_iter().map(|list| list.into_iter().map(|(item, _)| item).collect()).collect())
 }

@@ -23,9 +23,8 @@ pub fn measure(
 ) -> Result<(Metrics, Vec<f32>)> {
     const CHUNK: usize = 1 << 13;
     let predictions = model.predict(rows.users(), rows.items()).context("a ranking model does not predict ratings")?;
-    let measured = &METRICS[..if predictions.percentiles.is_some() { 6 } else { 4 }];
-    let place = |metric: Metric| measured.iter().position(|&other| other == metric);
-    let deciding = place(decider).unwrap_or(0);
+    let measured = if predictions.percentiles.is_some() { 6 } else { 4 };
+    let deciding = METRICS[..measured].iter().position(|&metric| metric == decider).unwrap_or(0);
     let ratings = rows.ratings();
     let mut cases = vec![0.0; rows.len()];
     let sum_chunk = |(number, cases): (usize, &mut [f32])| {
@@ -53,10 +52,16 @@ pub fn measure(
         sums
     };
     let sums: Vec<[f64; 6]> = cases.par_chunks_mut(CHUNK).enumerate().map(sum_chunk).collect();
+    let sums = Vec::from_iter((0..measured).map(|at| sums.iter().map(|sums| sums[at]).sum()));
+    Ok((of_sums(&sums, rows.len(), chosen), cases))
+}
+
+/// The metrics, with `chosen` first, from the sums of so many rows' first few figures.
+pub fn of_sums(sums: &[f64], rows: usize, chosen: &[Metric]) -> Metrics {
+    let measured = &METRICS[..sums.len()];
     let figure = |&metric: &Metric| {
-        let at = place(metric)?;
-        let mean = sums.iter().map(|sums| sums[at]).sum::<f64>() / rows.len() as f64;
+        let mean = sums[measured.iter().position(|&other| other == metric)?] / rows as f64;
         Some((metric, if metric == Metric::Rmse { mean.sqrt() } else { mean }))
     };
-    Ok((chosen.iter().chain(measured).filter_map(figure).collect(), cases))
+    chosen.iter().chain(measured).filter_map(figure).collect()
 }

@@ -109,6 +109,11 @@ pub trait Model: Send + Sync {
         None
     }
 
+    /// The same means on its device, from a model that can. It is then validated there.
+    fn predict_tensor(&self, _users: &Tensor, _items: &Tensor) -> Option<Tensor> {
+        None
+    }
+
     /// A vector for each item, for `similar` and `export`.
     fn item_vectors(&self) -> Option<Table> {
         None
@@ -146,6 +151,14 @@ pub fn uploaded_scores(model: &(impl Model + ?Sized), batch: &QueryBatch) -> Res
 pub fn score_by_tensor(model: &impl Model, queries: &[Query], scores: &mut [f32]) -> Result<()> {
     tensor::copy_into(&model.score_tensor(&QueryBatch::new(queries, model.items(), model.device()))?, scores);
     Ok(())
+}
+
+/// [`Model::predict`] for a model that defines [`Model::predict_tensor`].
+pub fn predict_by_tensor(model: &impl Model, users: &[u32], items: &[u32]) -> Option<Predictions> {
+    // `indices` reads the highest u32s as negative.
+    let [users, items] =
+        [users, items].map(|ids| tensor::indices(ids, model.device()).bitwise_and(i64::from(u32::MAX)));
+    Some(Predictions { mean: tensor::to_vec(&model.predict_tensor(&users, &items)?), percentiles: None })
 }
 
 /// The scores of someone who liked `item` alone.

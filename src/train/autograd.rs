@@ -25,12 +25,16 @@ impl<Objective: FnMut(&Weights) -> Tensor> Autograd<Objective> {
 }
 
 impl<Objective: FnMut(&Weights) -> Tensor> Learner for Autograd<Objective> {
-    fn epoch(&mut self, _: usize) -> Result<f64> {
+    fn launch(&mut self, _: usize) -> Result<Tensor> {
         let loss = (self.objective)(&self.variables);
         self.adam.zero_grad()?;
         loss.f_backward()?;
         self.adam.step()?;
-        Ok(tensor::scalar(&loss))
+        Ok(loss.detach())
+    }
+
+    fn epoch(&mut self, epoch: usize) -> Result<f64> {
+        Ok(tensor::scalar(&self.launch(epoch)?))
     }
 
     fn weights(&self) -> Weights {

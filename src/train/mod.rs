@@ -12,15 +12,21 @@ use crate::{
     },
     data::{held_out::HeldOut, training::Training},
     eval::{
-        Evaluation, evaluate,
+        Evaluation, Examiner,
         metrics::{Metric, Metrics},
     },
     model::{Model, weights::Weights},
 };
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use std::{collections::HashMap, time::Instant};
-use tch::Device;
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Instant,
+};
+use tch::{Device, Kind, Tensor};
+
+/// The most epochs whose losses wait on a GPU to be read.
+const UNREAD_LOSSES: usize = 32;
 
 /// Hears of progress. Every method does nothing by default.
 pub trait Observer {
@@ -64,6 +70,11 @@ impl std::fmt::Display for Diverged {
 pub trait Learner {
     /// Runs epoch number `epoch`, from 1, and returns its loss.
     fn epoch(&mut self, epoch: usize) -> Result<f64>;
+
+    /// The same, with the loss left on a GPU. The loop then reads many at once, and the GPU never idles between them.
+    fn launch(&mut self, epoch: usize) -> Result<Tensor> {
+        self.epoch(epoch).map(Tensor::from)
+    }
 
     /// The current weights, in tensors that further epochs leave alone.
     fn weights(&self) -> Weights;
@@ -222,6 +233,24 @@ impl<'a> Trainer<'a> {
         Ok(weights)
     }
 
+    /// Runs epoch `first`, and on a GPU those that follow it until the next validation. Returns their losses.
+    fn run_ahead(&self, learner: &mut dyn Learner, first: usize, schedule: &Schedule) -> Result<Vec<f64>> {
+        if !self.device.is_cuda() {
+            return Ok(vec![learner.epoch(first)?]);
+        }
+        let mut losses = Vec::new();
+        for epoch in (first..=schedule.epochs).take(UNREAD_LOSSES) {
+            let loss = learner.launch(epoch)?;
+            let must_stop = self.deadline.is_due() || (self.valid.is_some() && schedule.validates(epoch));
+            let is_read = !loss.device().is_cuda();
+            losses.push(loss.reshape([]));
+            if must_stop || is_read {
+                break;
+            }
+        }
+        Ok(Tensor::stack(&losses, 0).to(Device::Cpu).to_kind(Kind::Double).try_into()?)
+    }
+
     fn run_epochs(
         &mut self,
         learner: &mut dyn Learner,
@@ -233,8 +262,13 @@ impl<'a> Trainer<'a> {
         let mut ceiling = schedule.ceiling;
         let mut best: Option<(usize, Weights, Evaluation)> = None;
         let mut latest = None;
+        let mut losses = VecDeque::new();
+        let mut examiner = Examiner::default();
         for epoch in 1..=schedule.epochs {
-            let loss = learner.epoch(epoch)?;
+            if losses.is_empty() {
+                losses = self.run_ahead(learner, epoch, &schedule)?.into();
+            }
+            let loss = losses.pop_front().expect("at least one epoch was run");
             if !loss.is_finite() || loss > ceiling {
                 bail!(Diverged(format!("training diverged at step {epoch}, with a loss of {loss:.3e}")));
             }
@@ -245,7 +279,7 @@ impl<'a> Trainer<'a> {
             let mut is_stale = false;
             latest = None;
             // Even the last epoch may have left batches out.
-            self.log.cut_short |= self.deadline.is_due();
+            self.log.cut_short |= losses.is_empty() && self.deadline.is_due();
             // A fit that is out of time validates only to choose between these weights and earlier ones.
             let is_due = if self.log.cut_short {
                 best.is_some() || self.deadline.is_cancelled()
@@ -256,7 +290,7 @@ impl<'a> Trainer<'a> {
                 let weights = learner.weights();
                 let model = build(&weights)?;
                 threads::rest_libtorch();
-                let evaluation = evaluate(&*model, valid, self.metrics)?;
+                let evaluation = examiner.evaluate(&*model, valid, self.metrics)?;
                 let merit = |evaluation: &Evaluation| evaluation.metrics.merit(schedule.watch);
                 values =
                     values.with_prefixed("train_", &learner.diagnostics()).with_prefixed("valid_", &evaluation.metrics);
@@ -276,7 +310,8 @@ impl<'a> Trainer<'a> {
             }
         }
         let kept = best.filter(|_| schedule.keep == Keep::Best).or(latest);
-        self.validated = kept.as_ref().map(|(_, weights, evaluation)| (weights.clone(), evaluation.clone()));
+        let with_cases = kept.as_ref().filter(|(.., evaluation)| !evaluation.cases.is_empty());
+        self.validated = with_cases.map(|(_, weights, evaluation)| (weights.clone(), evaluation.clone()));
         Ok(match kept {
             Some((epoch, weights, _)) => (epoch, weights, curves),
             None => (curves.len(), learner.weights(), curves),

@@ -2,7 +2,7 @@
 
 use super::{List, Person, Standing, with_known};
 use crate::{
-    compute::{bags::Bags, sparse::Sparse},
+    compute::{bags::Bags, memory, sparse::Sparse},
     model::{
         Model, Query, QueryBatch,
         batch::{clicks_of, users_of},
@@ -51,7 +51,7 @@ impl Crowd {
             return Ok(vec![List::new(); people.len()]);
         }
         let tiers = tiers(standing, items, model.device());
-        let size = (BATCH_SCORES / items).max(1);
+        let size = (memory::piece(model.device(), BATCH_SCORES) / items).max(1);
         let mut found = Vec::new();
         for (first, people) in (0..).step_by(size).zip(people.chunks(size)) {
             let rows = first..first + people.len();

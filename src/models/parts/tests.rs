@@ -38,3 +38,16 @@ pub fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64) {
     let gap = tensor::scalar(&((found - expected).norm() / (expected.norm() + 1e-30)));
     assert!(gap <= tolerance, "they are {gap} apart");
 }
+
+/// Holds a rating model's form in tensors to its form on the host, for seen and unseen ids.
+pub fn assert_same_model(tensors: &dyn Model, host: &dyn Model, data: &Training) {
+    let ids = |count: usize| [0, count as u32 - 1, count as u32, count as u32 + 1, 1 << 20, u32::MAX];
+    let pairs = ids(data.users).into_iter().flat_map(|user| ids(data.items).map(|item| (user, item)));
+    let (users, items): (Vec<u32>, Vec<u32>) = pairs.unzip();
+    let [found, expected] =
+        [tensors, host].map(|model| Tensor::from_slice(&model.predict(&users, &items).unwrap().mean));
+    assert_close(&found, &expected, 1e-6);
+    let queries = queries(data, |user| user % 2 == 0);
+    let found = tensors.score_tensor(&QueryBatch::new(&queries, data.items, Device::Cpu)).unwrap();
+    assert_close(&found, &scores(host, &queries), 1e-6);
+}

@@ -19,15 +19,17 @@ mod tests;
 use super::mean::item_means;
 use crate::{
     data::held_out::HeldOut,
-    eval::{evaluate, metrics::Metrics},
+    eval::{Examiner, metrics::Metrics},
     models::parts::{
         self,
+        factor_tensors::{Extras, FactorTensors},
         factors::{Factors, with_noise},
         prelude::*,
     },
 };
 use fused::Fused;
 use graph::{ERROR_WEIGHT, Graph, Variables};
+use std::cell::RefCell;
 
 /// The users and the items of MovieLens 100K, for which the study chose a learning rate of 1.
 const STUDY_VECTORS: f64 = 943.0 + 1682.0;
@@ -106,24 +108,34 @@ impl Recipe for Imputed {
         let problem = Problem::new(self, data, device);
         let engine: Box<dyn Differentiate> = match self.engine {
             Engine::Graph => {
-                if !device.is_cuda() {
-                    memory::require(8.0 * data.users as f64 * data.items as f64, "engine=graph", "use engine=fused")?;
-                }
+                let cells = data.users as f64 * data.items as f64;
+                memory::require_on(device, 8.0 * cells, "engine=graph", "use engine=fused")?;
                 Box::new(Graph::new(&problem))
             }
             // On a GPU too, where the dense matrix of a large set would not fit.
             Engine::Auto | Engine::Fused => Box::new(Fused::new(&problem)),
         };
         let variables = Variables::new(data, self.factors, &mut trainer.random(), device);
-        graph::train(self, &mut Descent { problem, engine, variables, terms: Vec::new() }, trainer)
+        let mut descent = Descent { problem, engine, variables, terms: Tensor::new(), examiner: RefCell::default() };
+        graph::train(self, &mut descent, trainer)
     }
 
-    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        let mut model = Factors::load(weights)?;
-        model.unseen_item = weights.number("unseen_item")?;
-        model.unseen_user = weights.values("item_means")?;
-        Ok(Box::new(model))
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        Ok(if device.is_cuda() { Box::new(in_tensors(weights, device)?) } else { Box::new(on_host(weights)?) })
     }
+}
+
+fn on_host(weights: &Weights) -> Result<Factors> {
+    let mut model = Factors::load(weights)?;
+    model.unseen_item = weights.number("unseen_item")?;
+    model.unseen_user = weights.values("item_means")?;
+    Ok(model)
+}
+
+fn in_tensors(weights: &Weights, device: Device) -> Result<FactorTensors> {
+    let unseen_user = Some(weights.get("item_means")?.shallow_clone());
+    let extras = Extras { item_factors: None, unseen_item: weights.number("unseen_item")?, unseen_user };
+    FactorTensors::load(weights, extras, device, Box::new(on_host))
 }
 
 /// The ratings as both engines see them.
@@ -175,44 +187,51 @@ struct Descent<'a> {
     engine: Box<dyn Differentiate + 'a>,
     variables: Variables,
     /// Of the loss at the last step.
-    terms: Vec<f32>,
+    terms: Tensor,
+    /// Of the training rows.
+    examiner: RefCell<Examiner>,
 }
 
 impl Descent<'_> {
     /// One side's gradient, shortened along each direction by the error's curvature there, which the other
     /// side's Gram matrix gives. Both sides move at once, so each goes at most half of the way.
-    fn damp(&self, gradient: &Tensor, other_side: &Tensor, error_term: &Tensor) -> Result<Tensor> {
+    fn damp(&self, gradient: &Tensor, other_side: &Tensor, error_term: &Tensor) -> Tensor {
         let settings = self.problem.settings;
         let gram = times(&other_side.tr(), other_side).to_kind(Kind::Double);
         let curvature = gram * (ERROR_WEIGHT.powi(2) / error_term);
         let identity = Tensor::eye(settings.factors as i64, (Kind::Double, gradient.device()));
-        let damping = (identity + curvature * (2.0 * settings.learning_rate)).f_inverse()?;
-        Ok(times(gradient, &damping.to_kind(Kind::Float)))
+        // Checking would be a wait. The matrix has an inverse unless the fit has diverged, which the loss then shows.
+        let (damping, _) = Tensor::linalg_inv_ex(&(identity + curvature * (2.0 * settings.learning_rate)), false);
+        times(gradient, &damping.to_kind(Kind::Float))
     }
 }
 
 impl Learner for Descent<'_> {
-    fn epoch(&mut self, _: usize) -> Result<f64> {
+    fn launch(&mut self, _: usize) -> Result<Tensor> {
         let settings = self.problem.settings;
         let Slope { terms, mut gradient } = self.engine.differentiate(&self.variables)?;
         if settings.damped && settings.variant == Variant::Described {
-            gradient.users = self.damp(&gradient.users, &self.variables.items, &terms.get(0))?;
-            gradient.items = self.damp(&gradient.items, &self.variables.users, &terms.get(0))?;
+            gradient.users = self.damp(&gradient.users, &self.variables.items, &terms.get(0));
+            gradient.items = self.damp(&gradient.items, &self.variables.users, &terms.get(0));
         }
         self.variables.descend(&gradient, settings.learning_rate);
-        self.terms = tensor::to_vec(&terms);
-        Ok(self.terms.iter().copied().map(f64::from).sum())
+        self.terms = terms;
+        Ok(self.terms.sum(Kind::Double))
+    }
+
+    fn epoch(&mut self, epoch: usize) -> Result<f64> {
+        Ok(tensor::scalar(&self.launch(epoch)?))
     }
 
     fn weights(&self) -> Weights {
         let Problem { settings, data, origin, ref item_means } = self.problem;
         let root = settings.unit.sqrt();
         let weights = Weights::default()
-            .with("user_factors", self.variables.users.to(Device::Cpu) * root)
-            .with("item_factors", self.variables.items.to(Device::Cpu) * root)
-            .with("user_bias", tensor::zeros([data.users, 1], Device::Cpu))
-            .with("item_bias", tensor::zeros([data.items, 1], Device::Cpu))
-            .with("item_means", item_means.to(Device::Cpu) * settings.unit)
+            .with("user_factors", &self.variables.users * root)
+            .with("item_factors", &self.variables.items * root)
+            .with("user_bias", tensor::zeros([data.users, 1], item_means.device()))
+            .with("item_bias", tensor::zeros([data.items, 1], item_means.device()))
+            .with("item_means", item_means * settings.unit)
             .with_number("offset", origin)
             // The study's 3, on any scale.
             .with_number("unseen_item", f64::from(data.scale.low + data.scale.high) / 2.0 - origin);
@@ -221,10 +240,11 @@ impl Learner for Descent<'_> {
 
     fn diagnostics(&self) -> Metrics {
         let Problem { settings, data, .. } = self.problem;
-        let named = ["error_term", "user_term", "item_term"].into_iter().zip(&self.terms);
-        let terms = named.fold(Metrics::default(), |terms, (name, &term)| terms.with(name, term.into()));
+        let named = ["error_term", "user_term", "item_term"].into_iter().zip(tensor::to_vec(&self.terms));
+        let terms = named.fold(Metrics::default(), |terms, (name, term)| terms.with(name, term.into()));
         let rows = HeldOut::Ratings { rows: data.rows.clone(), scale: data.scale.clone(), clip: false };
-        let fit = settings.build(&self.weights(), Device::Cpu).and_then(|model| evaluate(&*model, &rows, &[]));
+        let model = settings.build(&self.weights(), self.terms.device());
+        let fit = model.and_then(|model| self.examiner.borrow_mut().evaluate(&*model, &rows, &[]));
         terms.with_prefixed("", &fit.unwrap_or_default().metrics)
     }
 }

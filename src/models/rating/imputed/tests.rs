@@ -1,5 +1,5 @@
 use super::*;
-use crate::data::rows::Rows;
+use crate::{data::rows::Rows, models::parts::tests::assert_same_model};
 
 fn training(ratings: [f32; 6]) -> Training {
     let rows = Rows::new(vec![0, 1, 0, 2, 2, 3], vec![0, 1, 2, 0, 1, 0], ratings.into(), None);
@@ -36,4 +36,12 @@ fn the_graphs_loss_is_the_one_worked_by_hand() {
         let expected = Tensor::from_slice(&[16.0_f32 + blanks, 4.0, 12.0]).sqrt() * 0.1;
         assert!(slope.terms.allclose(&expected, 1e-6, 0.0, false), "{:?}", slope.terms);
     }
+}
+
+#[test]
+fn tensors_predict_and_score_as_the_host_does() {
+    let data = training([5.0, 2.0, 1.0, 4.0, 3.0, 2.0]);
+    let settings = Imputed { factors: 2, epochs: 3, ..Imputed::defaults(&data.size()) };
+    let weights = settings.fit(&mut Trainer::new(&data, Device::Cpu, 0)).unwrap();
+    assert_same_model(&in_tensors(&weights, Device::Cpu).unwrap(), &on_host(&weights).unwrap(), &data);
 }

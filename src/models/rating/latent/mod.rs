@@ -16,6 +16,7 @@ mod tests;
 use crate::{
     models::parts::{
         self,
+        factor_tensors::{Extras, FactorTensors},
         factors::{Factors, with_noise},
         prelude::*,
     },
@@ -57,6 +58,9 @@ pub struct Latent {
     pub factors: usize,
     /// Whether items' genres inform their vectors.
     pub genres: bool,
+    /// Whether engine=graph takes its dot products with the notebook's einsum, which is slow on a GPU.
+    #[serde(default)]
+    pub einsum: bool,
     /// The settings that it shares with [`Bias`].
     #[serde(flatten)]
     pub common: Bias,
@@ -64,7 +68,7 @@ pub struct Latent {
 
 impl Bias {
     fn as_latent(&self) -> Latent {
-        Latent { factors: 0, genres: false, common: self.clone() }
+        Latent { factors: 0, genres: false, einsum: false, common: self.clone() }
     }
 }
 
@@ -123,7 +127,7 @@ impl Recipe for Latent {
     fn defaults(size: &Size) -> Self {
         // The error is a sum, so a constant penalty already counts for less as the ratings grow.
         // The notebook's 0.1 overfits a million of them.
-        Self { factors: 3, genres: false, common: Bias { regularization: 3.0, ..Bias::defaults(size) } }
+        Self { factors: 3, genres: false, einsum: false, common: Bias { regularization: 3.0, ..Bias::defaults(size) } }
     }
 
     fn settle(self, device: Device) -> Self {
@@ -150,18 +154,34 @@ impl Recipe for Latent {
         self.fit_from(&start, trainer)
     }
 
-    fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        let mut model = Factors::load(weights)?;
-        if self.genres {
-            // An item that nobody rated still has its genres' vectors.
-            let mut vectors = weights.table("genre_factors")?.weighted_sums(&weights.sparse("item_genres")?);
-            let own = model.items.factors.lanes().as_flattened();
-            vectors.lanes_mut().as_flattened_mut().iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
-            model.items.bias.resize(vectors.rows(), 0.0);
-            model.items.factors = vectors;
-        }
-        Ok(Box::new(model))
+    fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        Ok(if device.is_cuda() { Box::new(in_tensors(weights, device)?) } else { Box::new(on_host(weights)?) })
     }
+}
+
+fn on_host(weights: &Weights) -> Result<Factors> {
+    let mut model = Factors::load(weights)?;
+    if weights.has("genre_factors") {
+        // An item that nobody rated still has its genres' vectors.
+        let mut vectors = weights.table("genre_factors")?.weighted_sums(&weights.sparse("item_genres")?);
+        let own = model.items.factors.lanes().as_flattened();
+        vectors.lanes_mut().as_flattened_mut().iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+        model.items.bias.resize(vectors.rows(), 0.0);
+        model.items.factors = vectors;
+    }
+    Ok(model)
+}
+
+fn in_tensors(weights: &Weights, device: Device) -> Result<FactorTensors> {
+    let mut extras = Extras::default();
+    if let Ok(genre_factors) = weights.get("genre_factors") {
+        let vectors = Bags::new(&weights.sparse("item_genres")?, device).times(&genre_factors.to(device));
+        let own = weights.get("item_factors")?.to(device);
+        let mut rated = vectors.narrow(0, 0, own.size()[0]);
+        rated += own;
+        extras.item_factors = Some(vectors);
+    }
+    FactorTensors::load(weights, extras, device, Box::new(on_host))
 }
 
 /// The objective, and how to minimise it.
@@ -169,6 +189,7 @@ struct Problem<'a> {
     data: &'a Training,
     /// Ratings are divided by this.
     unit: f32,
+    einsum: bool,
     regularization: f64,
     learning_rate: f64,
 }
@@ -177,9 +198,9 @@ impl Problem<'_> {
     /// Weights in the data's own units, with all that `build` needs.
     fn export(&self, learned: &Weights) -> Weights {
         let unit = f64::from(self.unit);
-        let scaled = learned.iter().map(|(name, tensor)| {
-            (name, tensor.detach().to(Device::Cpu) * if name.ends_with("factors") { unit.sqrt() } else { unit })
-        });
+        let scaled = learned
+            .iter()
+            .map(|(name, tensor)| (name, tensor.detach() * if name.ends_with("factors") { unit.sqrt() } else { unit }));
         let weights = with_noise(scaled.collect(), self.data);
         if learned.has("genre_factors") { weights.with_sparse("item_genres", &self.data.genres) } else { weights }
     }
@@ -188,7 +209,8 @@ impl Problem<'_> {
 impl Latent {
     fn fit_from(&self, start: &Weights, trainer: &mut Trainer) -> Result<Weights> {
         let Bias { learning_rate, regularization, unit, engine, .. } = self.common;
-        let problem = Problem { data: trainer.data, unit: unit as f32, regularization, learning_rate };
+        let problem =
+            Problem { data: trainer.data, unit: unit as f32, einsum: self.einsum, regularization, learning_rate };
         let mut learner: Box<dyn Learner> = match engine {
             Engine::Fused => Box::new(fused::Fused::new(problem, start)?),
             _ => {
@@ -200,10 +222,7 @@ impl Latent {
     }
 
     fn make_room_for_graph(&self, trainer: &Trainer) -> Result<()> {
-        if !trainer.device.is_cuda() {
-            let floats = trainer.data.rows.len() as f64 * (12 + 6 * self.factors) as f64;
-            memory::require(floats, "engine=graph", "use engine=fused")?;
-        }
-        Ok(())
+        let floats = trainer.data.rows.len() as f64 * (12 + 6 * self.factors) as f64;
+        memory::require_on(trainer.device, floats, "engine=graph", "use engine=fused")
     }
 }

@@ -3,6 +3,7 @@ use crate::{
     data::{dataset::Dataset, goal::Goal, ids::Ids, split::Split},
     eval::evaluate,
     model::settings::parse_settings,
+    models::parts::tests::assert_same_model,
 };
 use serde_json::Value;
 
@@ -46,7 +47,7 @@ fn both_engines_follow_tensorflow() {
     for engine in ["engine=graph", "engine=fused"] {
         let latent = Latent::resolve(
             &split.training.size(),
-            &parse_settings([engine, "patience=0", "regularization=0.1"]).unwrap(),
+            &parse_settings([engine, "einsum=true", "patience=0", "regularization=0.1"]).unwrap(),
             Device::Cpu,
             &Default::default(),
         )
@@ -78,7 +79,7 @@ fn the_fused_gradient_is_autograds() {
         let shapes = shapes.chain(genres.then_some(("genre_factors", [data.genres.columns(), factors])));
         let start: Weights =
             shapes.map(|(name, shape)| (name, random::gaussian_tensor(random, shape, 1.5, Device::Cpu))).collect();
-        let problem = || Problem { data, unit: 4.0, regularization: 0.7, learning_rate: 0.01 };
+        let problem = || Problem { data, unit: 4.0, einsum: genres, regularization: 0.7, learning_rate: 0.01 };
         let graph = graph::Graph::new(problem(), &start, Device::Cpu).unwrap();
         let mut fused = fused::Fused::new(problem(), &start).unwrap();
         let objective = graph.objective();
@@ -90,5 +91,17 @@ fn the_fused_gradient_is_autograds() {
                 "{name} with {factors} factors"
             );
         }
+    }
+}
+
+#[test]
+fn tensors_predict_and_score_as_the_host_does() {
+    let split = split_of("demo");
+    let data = &split.training;
+    for (factors, genres) in [(0, false), (3, true)] {
+        let common = Bias { epochs: 5, ..Bias::defaults(&data.size()) }.settle(Device::Cpu);
+        let latent = Latent { factors, genres, einsum: false, common };
+        let weights = latent.fit(&mut Trainer::new(data, Device::Cpu, 0)).unwrap();
+        assert_same_model(&in_tensors(&weights, Device::Cpu).unwrap(), &on_host(&weights).unwrap(), data);
     }
 }
