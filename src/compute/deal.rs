@@ -1,14 +1,14 @@
 //! Dealing sparse rows into shuffled dense batches, without the host learning the order.
 
-use super::{bags::Bags, draws::Draws};
-use tch::Tensor;
+use super::{bags::Bags, draws::Draws, memory};
+use tch::{Device, Tensor};
 
 /// Several batches are made dense at once, up to this many cells, which shares the launches among them.
 const BLOCK_CELLS: usize = 1 << 24;
 
 /// The rows that are dense at once when batches have `size` rows.
-pub fn block_rows([rows, columns]: [usize; 2], size: usize) -> usize {
-    (size * (BLOCK_CELLS / (size * columns)).max(1)).min(rows)
+pub fn block_rows([rows, columns]: [usize; 2], size: usize, device: Device) -> usize {
+    (size * (memory::piece(device, BLOCK_CELLS) / (size * columns)).max(1)).min(rows)
 }
 
 /// Every row once, `size` at a time. Each of `values` has one for each entry, and gives a batch one dense matrix.
@@ -18,7 +18,7 @@ pub fn deal<const COUNT: usize>(
     size: usize,
     draws: &mut Draws,
 ) -> impl Iterator<Item = [Tensor; COUNT]> + use<COUNT> {
-    let block = block_rows(matrix.shape(), size);
+    let block = block_rows(matrix.shape(), size, matrix.device());
     deal_in_blocks(matrix, values, &draws.permutation(matrix.shape()[0]), size, block)
 }
 
@@ -50,7 +50,6 @@ fn deal_in_blocks<const COUNT: usize>(
 mod tests {
     use super::*;
     use crate::compute::{random::stream, sparse::Sparse};
-    use tch::Device;
 
     #[test]
     fn every_row_is_dealt_once_to_its_place() {

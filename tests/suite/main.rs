@@ -16,6 +16,7 @@ mod layers;
 mod library;
 mod lists;
 mod matching;
+mod networks;
 mod ownership;
 mod pictures;
 mod properties;

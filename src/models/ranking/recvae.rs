@@ -7,8 +7,10 @@ use crate::models::parts::{
         self, Body, Network, Optimiser, Regimen, Scorer, Shape, Step, Target, Update,
         layers::{Gaussian, Linear, Weight},
     },
+    paper,
     prelude::*,
 };
+use crate::{model::settings::Settings, recipe::Registry};
 
 const LAYERS: usize = 5;
 const ENCODER_PASSES: usize = 3;
@@ -25,28 +27,61 @@ pub struct RecVae {
     /// Weight of the KL term.
     #[schemars(range(min = 0.0, max = 100.0))]
     pub kl_weight: f64,
+    /// Whether each layer norm learns a gain and a bias, and sampling=1 and regularization=0, as in the paper.
+    #[serde(default)]
+    pub paper: bool,
     /// The settings of every network.
     #[serde(flatten)]
     pub regimen: Regimen,
 }
 
+/// Swish, and then a layer norm.
+#[derive(Clone)]
+struct Activation {
+    gain: Option<Weight>,
+    bias: Option<Weight>,
+}
+
+impl Activation {
+    fn names(layer: usize) -> [String; 2] {
+        ["gain", "bias"].map(|part| format!("norm{layer}.{part}"))
+    }
+
+    /// Every layer's gain and bias, at values that change nothing.
+    fn starting_weights(width: usize) -> Weights {
+        let row = |value: f32| tensor::matrix(&vec![value; width], [1, width]);
+        (1..=LAYERS).flat_map(|layer| Self::names(layer).into_iter().zip([1.0, 0.0].map(row))).collect()
+    }
+
+    fn load(weights: &Weights, layer: usize) -> Self {
+        let [gain, bias] = Self::names(layer).map(|name| Weight::load(weights, &name).ok());
+        Self { gain, bias }
+    }
+
+    fn forward(&self, layer: &Tensor) -> Tensor {
+        let [gain, bias] = [&self.gain, &self.bias].map(|row| row.as_ref().map(|row| row.view(-1)));
+        layer.silu().layer_norm([layer.size()[1]], gain, bias, 0.1, false)
+    }
+}
+
 #[derive(Clone)]
 struct Encoder {
     input_bias: Weight,
+    /// From the second on.
     layers: Vec<Linear>,
+    activations: [Activation; LAYERS],
     last: Linear,
 }
 
 impl Encoder {
     fn encode(&self, sums: &Tensor) -> Gaussian {
-        let activate = |layer: Tensor| layer.silu().layer_norm([layer.size()[1]], None::<Tensor>, None, 0.1, false);
-        let mut hidden = activate(sums + &*self.input_bias);
+        let mut hidden = self.activations[0].forward(&(sums + &*self.input_bias));
         let mut earlier = hidden.shallow_clone();
-        for layer in &self.layers {
-            hidden = activate(layer.forward(&hidden) + &earlier);
+        for (layer, activation) in self.layers.iter().zip(&self.activations[1..]) {
+            hidden = activation.forward(&(layer.forward(&hidden) + &earlier));
             earlier = &earlier + &hidden;
         }
-        Gaussian::from_halves(&self.last.forward(&hidden))
+        Gaussian::from_halves(self.last.forward(&hidden))
     }
 }
 
@@ -55,6 +90,7 @@ impl Body for Encoder {
         Ok(Self {
             input_bias: Weight::load(weights, "input.bias")?,
             layers: Linear::load_numbered(weights)?,
+            activations: std::array::from_fn(|at| Activation::load(weights, at + 1)),
             last: Linear::load(weights, "encoder")?,
         })
     }
@@ -75,11 +111,21 @@ impl Recipe for RecVae {
         let regimen = Regimen {
             epochs: network::epochs(size, 30.0),
             learning_rate: 0.001,
+            // The encoder would learn a few thousand clicks by heart.
+            regularization: tidy((4000.0 / size.rows as f64).clamp(0.1, 3.0)),
             target: Target::All,
             patience: 8,
             ..Regimen::defaults(size)
         };
-        Self { factors: 200, kl_weight: 0.005, regimen }
+        Self { factors: 200, kl_weight: 0.005, paper: false, regimen }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        paper::resolve(size, overrides, |ours: Self| Self { regimen: ours.regimen.plain(), ..ours })
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        if self.paper { self.regimen.shortcut() } else { Some("its layer norms learn no gain or bias") }
     }
 
     fn uses_gpu(&self) -> bool {
@@ -91,7 +137,8 @@ impl Recipe for RecVae {
         let device = trainer.device;
         let layers = (2..=LAYERS).map(|layer| (format!("layer{layer}"), [hidden, hidden]));
         let layers = layers.chain([("encoder".into(), [hidden, 2 * self.factors])]).collect();
-        let shape = Shape { layers, others: Weights::default(), last: self.factors };
+        let others = if self.paper { Activation::starting_weights(hidden) } else { Weights::default() };
+        let shape = Shape { layers, others, last: self.factors };
         let network = Network::new(self.regimen, trainer, shape)?;
         let mut alternation = Alternation {
             settings: self,

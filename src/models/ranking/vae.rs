@@ -7,8 +7,13 @@ use crate::models::parts::{
         self, Body, Network, Passes, Regimen, Scorer, Shape,
         layers::{Gaussian, Linear, Weight},
     },
+    paper,
     prelude::*,
 };
+use crate::{model::settings::Settings, recipe::Registry};
+
+/// The paper's, on MovieLens 20M.
+const PAPERS_KL_WEIGHT: f64 = 0.2;
 
 /// A variational autoencoder of the click vector (Mult-VAE).
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -19,6 +24,9 @@ pub struct Vae {
     /// Weight of the KL term.
     #[schemars(range(min = 0.0, max = 100.0))]
     pub kl_weight: f64,
+    /// Whether the other settings start from the paper's: target=all, kl_weight=0.2, sampling=1 and regularization=0.
+    #[serde(default)]
+    pub paper: bool,
     /// The settings of every network.
     #[serde(flatten)]
     pub regimen: Regimen,
@@ -33,7 +41,7 @@ struct Coder {
 
 impl Coder {
     fn encode(&self, sums: &Tensor) -> Gaussian {
-        Gaussian::from_halves(&self.encoder.forward(&(sums + &*self.input_bias).tanh()))
+        Gaussian::from_halves(self.encoder.forward(&(sums + &*self.input_bias).tanh()))
     }
 
     fn decode(&self, latent: &Tensor) -> Tensor {
@@ -78,7 +86,26 @@ impl Recipe for Vae {
             sampling: tidy((0.05 * (500.0 / batch_size as f64).powi(2)).min(1.0)),
             ..Regimen::defaults(size)
         };
-        Self { factors: 200, kl_weight: 0.02, regimen }
+        Self { factors: 200, kl_weight: 0.02, paper: false, regimen }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        paper::resolve(size, overrides, |ours: Self| Self {
+            kl_weight: PAPERS_KL_WEIGHT,
+            regimen: ours.regimen.plain(),
+            ..ours
+        })
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        // The paper chooses its KL weight on validation data, so one that is chosen with `paper` is no departure.
+        let has_other_weight = !self.paper && self.kl_weight != PAPERS_KL_WEIGHT;
+        match (self.regimen.masks(), has_other_weight) {
+            (true, true) => Some("it predicts only the clicks that dropout hid, and its KL weight is not 0.2"),
+            (true, false) => Some("it predicts only the clicks that dropout hid"),
+            (false, true) => Some("its KL weight is not 0.2"),
+            (false, false) => self.regimen.shortcut(),
+        }
     }
 
     fn uses_gpu(&self) -> bool {

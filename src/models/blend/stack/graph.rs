@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Candidates' neighbours looked at in one go.
-const NEIGHBOURS_AT_ONCE: i64 = 1 << 23;
+const NEIGHBOURS_AT_ONCE: usize = 1 << 23;
 
 /// [`Ties`] on a device.
 #[derive(Clone)]
@@ -105,7 +105,8 @@ pub fn propose(proposer: &Proposer, batch: &QueryBatch) -> Result<(Proposal, Ten
 
     let ties = proposer.tie_tensors();
     let candidates = proposer.candidates as i64;
-    let people = (NEIGHBOURS_AT_ONCE / (candidates * ties.cosines.size()[1])).max(1);
+    let people =
+        (memory::piece(seen.device(), NEIGHBOURS_AT_ONCE) as i64 / (candidates * ties.cosines.size()[1])).max(1);
     let parts = seen.split(people, 0).into_iter().zip(lists.split(people, 0));
     let described = Tensor::cat(&Vec::from_iter(parts.map(|(seen, lists)| ties.describe(&seen, &lists))), 0);
     let mut standings = vec![Tensor::arange(candidates, (Kind::Float, seen.device())).log1p().expand_as(&lists)];

@@ -107,7 +107,8 @@ impl Recipe for Stack {
         let proposer = Arc::new(self.proposer(&members, device)?);
         let features = proposer.features();
         let candidates = self.candidates.min(data.items);
-        memory::require(
+        memory::require_on(
+            device,
             3.0 * (self.examples * candidates * (features + 2)) as f64,
             "stack",
             "lower examples or candidates",

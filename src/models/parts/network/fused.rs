@@ -3,7 +3,7 @@
 //! (Jean et al. 2015). The body runs under autograd.
 
 use super::{
-    Forward, Pass, Step, Update,
+    Forward, MASKED, Pass, Step, Update,
     batch::{Batch, compact},
     layers::with_ones,
 };
@@ -109,7 +109,7 @@ impl<'a> Fused<'a> {
         bias -= Tensor::from_slice(&batch.chances).log();
         let hidden = with_ones(&hidden.detach());
         let logits = logits.product(&hidden, &rows.tr());
-        drop(logits.view(-1).index_fill_(0, &Tensor::from_slice(&batch.masked_cells), -1e9));
+        drop(logits.view(-1).index_fill_(0, &Tensor::from_slice(&batch.masked_cells), MASKED));
         let chances = logits.internal_softmax_out(chances.matrix([users, candidates], Cpu), 1, false);
 
         let cells = Tensor::from_slice(&batch.target_cells);

@@ -1,6 +1,6 @@
 //! The networks' definition: dense batches and the whole softmax, under autograd on any device.
 
-use super::{Forward, Pass, Step, layers::with_ones};
+use super::{Forward, MASKED, Pass, Step, layers::with_ones};
 use crate::{
     compute::{deal::deal, draws::Draws, tensor::total},
     models::parts::prelude::*,
@@ -12,8 +12,8 @@ pub struct Batch {
     pub shown: Tensor,
     /// 1 where a click is to be predicted.
     pub targets: Tensor,
-    /// The clicks that stay out of the softmax.
-    pub is_masked: Tensor,
+    /// [`MASKED`] at the clicks that stay out of the softmax.
+    pub mask: Tensor,
 }
 
 struct DenseStep<'a> {
@@ -23,7 +23,7 @@ struct DenseStep<'a> {
 
 impl DenseStep<'_> {
     fn clicks(&self) -> Tensor {
-        &self.batch.targets + &self.batch.is_masked
+        &self.batch.targets + self.batch.mask.lt(0.0)
     }
 }
 
@@ -44,8 +44,8 @@ impl Step for DenseStep<'_> {
 /// The negative log likelihood of the targets under a softmax over the items, plus the body's penalty.
 pub fn loss(weights: &Weights, batch: &Batch, body: &Forward, noise: &mut dyn FnMut([usize; 2]) -> Tensor) -> Tensor {
     let (hidden, penalty) = body(&batch.shown.mm(&weights["input"]), &mut DenseStep { batch, noise });
-    let logits = with_ones(&hidden).mm(&weights["output"].tr()).masked_fill_(&batch.is_masked, -1e9);
-    let likelihood = total(&(logits.log_softmax(1, Kind::Float) * &batch.targets));
+    let logits = batch.mask.addmm(&with_ones(&hidden), &weights["output"].tr());
+    let likelihood = logits.log_softmax(1, Kind::Float).view(-1).dot(&batch.targets.view(-1));
     match penalty {
         Some(penalty) => penalty - likelihood,
         None => -likelihood,
@@ -74,10 +74,10 @@ impl Graph {
 
         let mut losses = Vec::new();
         let mut users = 0;
-        let batches = deal(&self.clicks, [shown, targets, is_masked], regimen.batch_size, &mut self.draws);
-        for [shown, targets, is_masked] in batches {
+        let batches = deal(&self.clicks, [shown, targets, is_masked * MASKED], regimen.batch_size, &mut self.draws);
+        for [shown, targets, mask] in batches {
             users += shown.size()[0];
-            let batch = Batch { shown, targets, is_masked };
+            let batch = Batch { shown, targets, mask };
             let loss = loss(weights, &batch, body, &mut |shape| self.draws.gaussian(shape));
             optimiser.adam.minimise(&loss, rate)?;
             losses.push(loss.detach());

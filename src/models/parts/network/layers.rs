@@ -78,10 +78,12 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    /// From a layer whose first half is the mean.
-    pub fn from_halves(layer: &Tensor) -> Self {
+    /// From a linear layer's output, whose first half is the mean.
+    pub fn from_halves(layer: Tensor) -> Self {
+        // This only guards the exponential, so the gradient passes as if it were not there, which saves five launches.
+        drop(layer.detach().chunk(2, 1)[1].clamp_(-20.0, 10.0));
         let halves = layer.chunk(2, 1);
-        Self { mean: halves[0].shallow_clone(), log_variance: halves[1].clamp(-20.0, 10.0) }
+        Self { mean: halves[0].shallow_clone(), log_variance: halves[1].shallow_clone() }
     }
 
     /// The reparameterisation trick (Kingma and Welling 2014), with standard normal `noise`.

@@ -22,6 +22,9 @@ pub use scorer::Scorer;
 use super::prelude::*;
 use crate::compute::{adam::Adam, deal::block_rows};
 
+/// The logit of an item that stays out of a softmax.
+const MASKED: f64 = -1e9;
+
 /// A model's own layers, between the two that are as wide as the catalogue.
 pub trait Body: Clone + Send + 'static {
     fn load(weights: &Weights) -> Result<Self>;
@@ -144,13 +147,13 @@ fn require_memory(regimen: &Regimen, trainer: &Trainer, shape: &Shape) -> Result
     let data = trainer.data;
     let batch = regimen.batch_size.min(data.users);
     let dense_rows = if regimen.engine.is_graph(trainer.device) {
-        5 * batch + 3 * block_rows([data.users, data.items], batch)
+        5 * batch + 3 * block_rows([data.users, data.items], batch, trainer.device)
     } else {
         3 * batch
     };
     let wide = data.items as f64 * (7 * (regimen.hidden + shape.last) + dense_rows) as f64;
     let narrow: f64 = shape.layers.iter().map(|(_, [inputs, outputs])| 7.0 * (inputs * outputs) as f64).sum();
-    memory::require(wide + narrow, "the network", "lower hidden or batch_size, or use ials")
+    memory::require_on(trainer.device, wide + narrow, "the network", "lower hidden or batch_size")
 }
 
 /// A network with one pass an epoch.

@@ -84,9 +84,14 @@ impl Regimen {
         Self { target: Target::All, sampling: 1.0, regularization: 0.0, ..self }
     }
 
-    /// Whether the objective is the papers'.
-    pub(crate) fn is_plain(&self) -> bool {
-        !self.masks() && (self.sampling == 1.0 || self.engine == Engine::Graph) && self.regularization == 0.0
+    /// The first way in which the objective is not the papers'.
+    pub(crate) fn shortcut(&self) -> Option<&'static str> {
+        let differences = [
+            (self.masks(), "it predicts only the clicks that dropout hid"),
+            (self.sampling < 1.0 && self.engine != Engine::Graph, "on the CPU it samples the softmax's items"),
+            (self.regularization > 0.0, "it has weight decay"),
+        ];
+        differences.into_iter().find_map(|(holds, difference)| holds.then_some(difference))
     }
 
     /// Whether the shown clicks stay out of the targets and the softmax.

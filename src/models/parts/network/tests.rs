@@ -6,7 +6,7 @@ const HIDDEN: usize = 6;
 
 /// Uses all that a step offers.
 fn body(weights: &Weights, sums: &Tensor, step: &mut dyn Step) -> (Tensor, Option<Tensor>) {
-    let posterior = Gaussian::from_halves(&(sums + &weights["input.bias"]).tanh());
+    let posterior = Gaussian::from_halves(sums + &weights["input.bias"]);
     let anchor = step.whole_sums(&weights["input"].detach());
     let penalty = tensor::total(&((sums - anchor).square() * step.click_counts()));
     (posterior.sample(|shape| step.noise(shape)), Some(penalty))
@@ -33,9 +33,9 @@ fn fused_slope(data: &Training, weights: &Weights, batch: &Batch, update: Update
 fn graph_loss(weights: &Weights, batch: &Batch) -> Tensor {
     let dense = |rows: &Sparse| Bags::new(rows, Cpu).dense();
     let targets = dense(&batch.targets);
-    let is_masked = dense(&batch.whole).gt(0.0).logical_and(&targets.eq(0.0));
+    let mask = dense(&batch.whole).gt(0.0).logical_and(&targets.eq(0.0)) * MASKED;
     let noise = &mut |shape| random::gaussian_tensor(&mut random::stream(9, 0), shape, 1.0, Cpu);
-    let batch = graph::Batch { shown: dense(&batch.shown), targets, is_masked };
+    let batch = graph::Batch { shown: dense(&batch.shown), targets, mask };
     graph::loss(weights, &batch, &|sums, step| body(weights, sums, step), noise)
 }
 

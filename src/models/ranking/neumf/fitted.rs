@@ -45,7 +45,8 @@ impl Fitted {
     }
 
     fn fold_in(&self, network: &Neural, batch: &QueryBatch) -> Result<Tensor> {
-        let at_once = if self.device.is_cuda() { (8192 / self.settings.negatives).min(2048) } else { 128 };
+        let floats = FOLD_IN_CLICKS * (self.settings.negatives + 1) * tensor::shape(&network.items)[1];
+        let at_once = if self.device.is_cuda() { (memory::piece(self.device, 1 << 24) / floats).max(1) } else { 128 };
         let start = self.average_user.get();
         let mut found = Vec::new();
         for first in (0..batch.queries.len()).step_by(at_once) {
@@ -80,7 +81,9 @@ impl Model for Fitted {
         let network = self.network.get();
         let vectors = self.known.vectors(batch, || self.fold_in(&network, batch))?;
         let items = network.items.unsqueeze(0);
-        let people = (if self.device.is_cuda() { 1 << 21 } else { 1 << 15 } / self.items).max(1) as i64;
+        let people = (if self.device.is_cuda() { memory::piece(self.device, 1 << 25) } else { 1 << 20 }
+            / (self.items * DENSE[0]))
+            .max(1) as i64;
         let scores = Tensor::empty([batch.queries.len() as i64, self.items as i64], (Kind::Float, self.device));
         for (vectors, mut scores) in vectors.split(people, 0).iter().zip(scores.split(people, 0)) {
             scores.copy_(&network.logits(vectors, &items));
@@ -89,7 +92,8 @@ impl Model for Fitted {
     }
 
     fn item_vectors(&self) -> Option<Table> {
-        Some(Table::from_tensor(&self.network.get().items.slice(1, 0, -1, 1)))
+        let network = self.network.get();
+        Some(Table::from_tensor(&network.items.narrow(1, 0, network.users.size()[1])))
     }
 
     fn user_vectors(&self) -> Option<Table> {

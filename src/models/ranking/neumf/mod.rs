@@ -48,6 +48,9 @@ pub struct NeuMf {
     /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
     #[schemars(range(min = 0, max = 10_000_000))]
     pub patience: usize,
+    /// Whether the first dense layer has weights of its own and items have no bias, as in the paper.
+    #[serde(default)]
+    pub paper: bool,
     /// `graph` (negatives drawn in tensors, on any device), fused (drawn in a loop on the CPU), or auto.
     #[serde(default)]
     pub engine: Engine,
@@ -62,18 +65,25 @@ impl Recipe for NeuMf {
         &[("factors", 8.0, 128.0), ("learning_rate", 0.001, 0.03), ("regularization", 0.005, 1.0)];
 
     fn defaults(size: &Size) -> Self {
+        // With a factor for every few items or users, the vectors would learn the clicks by heart.
+        let factors = (size.users.min(size.items) / 4).clamp(2, 32);
         let epochs = network::epochs(size, 12.0);
         let batch_size = (size.rows / 100).next_power_of_two().clamp(32, 16384);
         Self {
-            factors: 32,
+            factors,
             negatives: 4,
             epochs,
             learning_rate: 0.01,
-            regularization: 0.1,
+            regularization: 0.5,
             batch_size,
             patience: 6,
+            paper: false,
             engine: Engine::Auto,
         }
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        (!self.paper).then_some("each item has a bias, and the first dense layer is folded into the vectors")
     }
 
     fn uses_gpu(&self) -> bool {
@@ -85,7 +95,8 @@ impl Recipe for NeuMf {
         let device = trainer.device;
         let mut random = trainer.random();
         parts::require_vectors(data, self.factors + DENSE[0], 7)?;
-        memory::require(
+        memory::require_on(
+            device,
             8.0 * (self.batch_size.min(data.rows.len()) * (self.negatives + 1) * (self.factors + DENSE[0])) as f64,
             "a batch",
             "lower batch_size",
@@ -97,10 +108,16 @@ impl Recipe for NeuMf {
             )
             .with(
                 "item_vectors",
-                random::gaussian_tensor(&mut random, [data.items, self.factors + DENSE[0] + 1], 0.05, device),
+                random::gaussian_tensor(
+                    &mut random,
+                    [data.items, self.factors + DENSE[0] + usize::from(!self.paper)],
+                    0.05,
+                    device,
+                ),
             )
             .with("product", Tensor::ones([1, self.factors as i64], (Kind::Float, device)));
-        for (name, shape) in [("dense", DENSE), ("output", [DENSE[1], 1])] {
+        let joint = self.paper.then_some(("joint", [2 * DENSE[0], DENSE[0]]));
+        for (name, shape) in [("dense", DENSE), ("output", [DENSE[1], 1])].into_iter().chain(joint) {
             weights = with_linear(weights, name, shape, &mut random);
         }
         let weights = weights.trainable(device);
