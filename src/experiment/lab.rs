@@ -208,9 +208,8 @@ impl Lab<'_> {
     pub(crate) fn conclude(&self, fitted: Fitted, split: &Split) -> Result<Run> {
         let Fitted { spec, valid, log, mut weights, mut model, fit_seconds } = fitted;
         if let Some(departure) = spec.departure() {
-            let name = spec.kind.name;
-            self.observer
-                .note(&format!("{name} is not its paper's model: {departure}; --set paper=true gives the paper's"));
+            let ModelKind { name, papers, .. } = spec.kind;
+            self.observer.note(&format!("{name} is not its paper's model: {departure}; {papers} gives the paper's"));
         }
         let mut tested = split;
         let mut refit_seconds = None;

@@ -28,6 +28,7 @@ pub struct ModelKind {
     pub about: &'static str,
     /// Whether it runs on a GPU when one is chosen.
     pub uses_gpu: bool,
+    pub(crate) papers: &'static str,
     pub(crate) metric: Metric,
     pub(crate) type_id: TypeId,
     pub(super) schema: fn() -> Schema,
@@ -93,6 +94,7 @@ impl ModelKind {
             task: R::TASK,
             about: R::ABOUT,
             uses_gpu: R::USES_GPU,
+            papers: R::PAPERS,
             metric: R::METRIC,
             type_id: TypeId::of::<R>(),
             schema: Schema::of::<R>,

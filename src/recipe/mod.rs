@@ -40,6 +40,8 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
     const ABOUT: &str;
     /// Whether it is made of tensors, and so runs on a GPU.
     const USES_GPU: bool = false;
+    /// What gives the model of its paper, if [`Recipe::departure`] says that it is not.
+    const PAPERS: &str = "--set paper=true";
     /// The settings that `tune` searches.
     const SEARCH: &[Dimension] = &[];
     /// The validation metric by which `tune` chooses, unless the caller names one.
@@ -69,7 +71,7 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
         Self::USES_GPU
     }
 
-    /// How these settings depart from the paper that gives the model its name. Its setting `paper` undoes that.
+    /// How these settings depart from the paper that gives the model its name.
     fn departure(&self) -> Option<&'static str> {
         None
     }

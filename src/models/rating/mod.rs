@@ -5,3 +5,4 @@ pub mod imputed;
 pub mod latent;
 pub mod mean;
 pub mod mf;
+pub mod rating_rbm;

@@ -1,4 +1,4 @@
-//! A restricted Boltzmann machine over clicks (Salakhutdinov et al. 2007), trained by contrastive
+//! A binary restricted Boltzmann machine over clicks, after Salakhutdinov et al. 2007, trained by contrastive
 //! divergence with one Gibbs step: sample the hidden units, reconstruct the clicks, infer the units again.
 //!
 //! [`graph`] is the definition. [`fused`] takes the same step from sparse rows, and a test holds them together.
@@ -50,22 +50,28 @@ impl Recipe for Rbm {
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "a restricted Boltzmann machine trained by Gibbs sampling";
     const USES_GPU: bool = true;
+    const PAPERS: &str = "the rating model rating-rbm";
     const SEARCH: &[Dimension] =
         &[("hidden", 20.0, 1000.0), ("learning_rate", 0.0005, 0.03), ("regularization", 0.01, 3.0)];
 
     fn defaults(size: &Size) -> Self {
-        // A hidden unit sums the weights of a user's clicks. With few clicks those must grow larger, and
-        // until they have, the validation figure stays at popularity's.
+        // A hidden unit sums the weights of a user's clicks. With few clicks those must grow larger.
         let sparseness = (30.0 * size.users as f64 / size.rows as f64).max(1.0).powf(0.6);
+        let epochs = network::epochs(size, 40.0);
         Self {
             hidden: 200,
-            epochs: network::epochs(size, 40.0),
+            epochs,
             learning_rate: tidy(0.003 * sparseness),
             regularization: 0.2,
             batch_size: network::batch_size(size),
-            patience: (10.0 * sparseness) as usize,
+            // Until the weights have grown, the validation figure stays at popularity's, for any number of epochs.
+            patience: epochs,
             engine: Engine::Auto,
         }
+    }
+
+    fn departure(&self) -> Option<&'static str> {
+        Some("its visible units are binary clicks on every item, not softmaxes over the rated items' ratings")
     }
 
     fn uses_gpu(&self) -> bool {
@@ -78,8 +84,10 @@ impl Recipe for Rbm {
         let mut random = trainer.random();
         let is_graph = self.engine.is_graph(device);
         let batch = self.batch_size.min(data.users);
-        let dense_rows = if is_graph { 5 * batch + block_rows([data.users, data.items], batch) } else { 2 * batch };
-        memory::require(
+        let dense_rows =
+            if is_graph { 5 * batch + block_rows([data.users, data.items], batch, device) } else { 2 * batch };
+        memory::require_on(
+            device,
             data.items as f64 * (7 * self.hidden + dense_rows) as f64,
             "rbm",
             "lower hidden or batch_size",
