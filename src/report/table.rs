@@ -1,5 +1,6 @@
-//! Rows as a table for people, as CSV, or as JSON.
+//! Rows as a table for people, as CSV or JSON, or for a document.
 
+use super::markup::Markup;
 use crate::io::values::shielded;
 use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
@@ -18,6 +19,17 @@ pub enum Format {
     Csv,
     /// One JSON document.
     Json,
+    /// A table in GitHub's Markdown.
+    Markdown,
+    /// A `tabular`, with the rules of the `booktabs` package.
+    Latex,
+}
+
+impl Format {
+    /// Whether people read it, and not programs.
+    pub fn is_for_people(self) -> bool {
+        !matches!(self, Self::Csv | Self::Json)
+    }
 }
 
 /// One value of a row.
@@ -29,6 +41,19 @@ pub enum Cell<'a> {
     Count(usize),
     /// A figure, shown to people with four decimals.
     Number(f64),
+    /// A figure among rivals. Programs get its value alone.
+    Figure {
+        /// The figure, or the mean of several seeds'.
+        value: f64,
+        /// Their standard deviation.
+        spread: Option<f64>,
+        /// Makes it bold in a document.
+        is_best: bool,
+    },
+    /// A probability, which is never shown as 0.
+    Chance(f64),
+    /// A time, shown with two decimals.
+    Seconds(f64),
     /// A model's output.
     Score(f32),
     /// Nothing.
@@ -59,7 +84,10 @@ impl Cell<'_> {
         match self {
             Self::Text(text) => text.replace(char::is_control, " "),
             Self::Count(count) => count.to_string(),
-            Self::Number(number) => format!("{number:.4}"),
+            Self::Figure { value, spread: Some(spread), .. } => format!("{value:.4} ± {spread:.4}"),
+            Self::Chance(..0.0001) => "<0.0001".into(),
+            Self::Number(value) | Self::Figure { value, .. } | Self::Chance(value) => format!("{value:.4}"),
+            Self::Seconds(seconds) => format!("{seconds:.2}"),
             Self::Score(score) => format!("{score:.4}"),
             Self::Empty => String::new(),
         }
@@ -69,7 +97,9 @@ impl Cell<'_> {
         match self {
             Self::Text(text) => out.write_str(&shielded(text)),
             Self::Count(count) => write!(out, "{count}"),
-            Self::Number(number) => write!(out, "{number}"),
+            Self::Number(value) | Self::Figure { value, .. } | Self::Chance(value) | Self::Seconds(value) => {
+                write!(out, "{value}")
+            }
             Self::Score(score) => write!(out, "{score}"),
             Self::Empty => Ok(()),
         }
@@ -79,7 +109,9 @@ impl Cell<'_> {
         match self {
             Self::Text(text) => text.as_ref().into(),
             Self::Count(count) => (*count).into(),
-            Self::Number(number) => (*number).into(),
+            Self::Number(value) | Self::Figure { value, .. } | Self::Chance(value) | Self::Seconds(value) => {
+                (*value).into()
+            }
             // Widening would print 0.1 as 0.10000000149.
             Self::Score(score) => score.to_string().parse::<f64>().ok().into(),
             Self::Empty => Value::Null,
@@ -91,6 +123,7 @@ enum Sink<Out: Write> {
     Table(Out, Vec<Vec<comfy_table::Cell>>),
     Csv(Box<csv::Writer<Out>>, String),
     Json(Out),
+    Markup(Out, Markup),
 }
 
 /// Streams rows. Nothing is written before the first row or [`RowWriter::finish`].
@@ -116,12 +149,22 @@ impl<Out: Write> RowWriter<Out> {
             Format::Table => Sink::Table(out, Vec::new()),
             Format::Csv => Sink::Csv(Box::new(csv::Writer::from_writer(out)), String::new()),
             Format::Json => Sink::Json(out),
+            Format::Markdown => Sink::Markup(out, Markup::Markdown),
+            Format::Latex => Sink::Markup(out, Markup::Latex),
         };
         Self { sink, key, columns: columns.iter().map(ToString::to_string).collect(), rows: 0 }
     }
 
-    fn begin(&mut self) -> Result<()> {
+    fn begin(&mut self, first: &[Cell]) -> Result<()> {
         match &mut self.sink {
+            Sink::Markup(out, markup) => {
+                let is_text = |column| matches!(first.get(column), Some(Cell::Text(_)));
+                Ok(write!(
+                    out,
+                    "{}",
+                    markup.head(&self.columns, &Vec::from_iter((0..self.columns.len()).map(is_text)))
+                )?)
+            }
             Sink::Table(..) => Ok(()),
             Sink::Csv(writer, _) => writer.write_record(&self.columns).map_err(with_cause),
             Sink::Json(out) => Ok(write!(out, "{{\"{}\": [", self.key)?),
@@ -131,7 +174,7 @@ impl<Out: Write> RowWriter<Out> {
     /// Writes one row. Cells beyond the columns are left out.
     pub fn row(&mut self, cells: &[Cell]) -> Result<()> {
         if self.rows == 0 {
-            self.begin()?;
+            self.begin(cells)?;
         }
         self.rows += 1;
         let cells = &cells[..self.columns.len()];
@@ -155,6 +198,7 @@ impl<Out: Write> RowWriter<Out> {
                 }
                 writer.write_record(None::<&str>).map_err(with_cause)?;
             }
+            Sink::Markup(out, markup) => write!(out, "{}", markup.row(cells))?,
             Sink::Json(out) => {
                 let object: Value = self.columns.iter().map(String::as_str).zip(cells.iter().map(Cell::json)).collect();
                 write!(out, "{}\n  {object}", if self.rows > 1 { "," } else { "" })?;
@@ -166,10 +210,11 @@ impl<Out: Write> RowWriter<Out> {
     /// Ends the document and flushes it.
     pub fn finish(mut self) -> Result<()> {
         if self.rows == 0 {
-            self.begin()?;
+            self.begin(&[])?;
         }
         Ok(match self.sink {
             Sink::Table(mut out, page) => write_page(&mut out, &self.columns, page).and_then(|()| out.flush()),
+            Sink::Markup(mut out, markup) => write!(out, "{}", markup.foot()).and_then(|()| out.flush()),
             Sink::Csv(mut writer, _) => writer.flush(),
             Sink::Json(mut out) => writeln!(out, "\n]}}").and_then(|()| out.flush()),
         }?)
