@@ -40,6 +40,7 @@ impl Schema {
             Value::String(_) => return Ok(text.into()),
             _ => return Ok(serde_json::from_str(&text).unwrap_or_else(|_| text.into())),
         };
+        ensure!(!text.contains(','), "it must be one number, such as 0.5; `compare` and `reproduce` take several");
         let value = text.parse::<f64>().ok().filter(|value| value.is_finite()).context("it must be a number")?;
         let least = self.0[key]["minimum"].as_f64().unwrap_or(f64::MIN);
         let most = self.0[key]["maximum"].as_f64().unwrap_or(f64::MAX);
@@ -50,14 +51,19 @@ impl Schema {
     }
 }
 
-/// Reads `KEY=VALUE` pairs.
+/// Reads `KEY=VALUE` pairs. A key given twice is an error.
 pub fn parse_settings<Pair: AsRef<str>>(pairs: impl IntoIterator<Item = Pair>) -> Result<Settings> {
-    let split = |pair: Pair| {
-        let (key, value) =
-            pair.as_ref().split_once('=').with_context(|| format!("`{}` is not KEY=VALUE", pair.as_ref()))?;
-        Ok((key.trim().to_owned(), value.trim().into()))
-    };
-    pairs.into_iter().map(split).collect()
+    let mut settings = Settings::new();
+    for pair in pairs {
+        let pair = pair.as_ref();
+        let (key, value) = pair.split_once('=').with_context(|| format!("`{pair}` is not KEY=VALUE"))?;
+        let key = key.trim();
+        if let Some(earlier) = settings.insert(key.into(), value.trim().into()) {
+            let values = format!("{},{}", typed(&earlier), value.trim());
+            bail!("`{key}` is set twice: give it once, or try both with `compare --set {key}={values}`");
+        }
+    }
+    Ok(settings)
 }
 
 /// A value as it is typed after `KEY=`.
