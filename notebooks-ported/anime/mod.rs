@@ -26,6 +26,9 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     let tuned = step5_sample_size::tune_on_validation(&split, study)?;
     entrants.extend(tuned.clone().map(step5_sample_size::entrant));
     step3_training::train(&entrants, &split, study)?;
+    if study.has_more_seeds() {
+        return Ok(());
+    }
 
     step4_results::plot_loss_and_validation(study)?;
     step4_results::report_test_mae(study);

@@ -13,6 +13,9 @@ use tchrec::{Comparison, Dataset};
 pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     let split = step1_data::split(data, study.lab.seed)?;
     step3_training::train(&split, step1_data::difference_from_published(data), study)?;
+    if study.has_more_seeds() {
+        return Ok(());
+    }
     step4_results::report_best_accuracy(study);
     step4_results::report_swings(study);
     step4_results::plot_validation(study)

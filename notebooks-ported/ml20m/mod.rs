@@ -18,6 +18,9 @@ pub fn run(data: &Dataset, study: &mut Comparison) -> Result<()> {
     let mut entrants = step3_models::nine_models(step1_data::difference_from_published(data));
     entrants.extend(step3_models::our_additions(study));
     study.run(&entrants, &split)?;
+    if study.has_more_seeds() {
+        return Ok(());
+    }
 
     step4_results::plot_networks(study)?;
     step4_results::plot_both_metrics(study)

@@ -1,6 +1,6 @@
 use super::{
     console::{Console, tell},
-    options::{Common, Division, Measures, Output, Overrides, arguments, command_line},
+    options::{Common, Division, Measures, Output, Sweep, arguments, command_line},
     reading::Source,
 };
 use anyhow::{Result, ensure};
@@ -11,7 +11,8 @@ use tchrec::{Comparison, Entrant, MODELS, ModelKind, Split, Task, report::histog
 #[command(after_help = "Examples:
   tchrec compare ratings.csv --out runs/rating
   tchrec compare ratings.csv --task ranking --models ease,ials,vae
-  tchrec compare ratings.csv --models mf,bayes --split kfold --folds 5")]
+  tchrec compare ratings.csv --models mf,bayes --split kfold --folds 5
+  tchrec compare splits/paper --models ials --set factors=32,64,128 --seeds 5 --format latex")]
 pub struct Compare {
     /// [default: that of --models, or rating if the data has ratings]
     #[arg(long)]
@@ -20,7 +21,7 @@ pub struct Compare {
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     models: Vec<String>,
     #[command(flatten)]
-    overrides: Overrides,
+    sweep: Sweep,
     #[command(flatten)]
     measures: Measures,
     #[command(flatten)]
@@ -36,7 +37,7 @@ impl Compare {
         let chosen = self.models.iter().map(|name| ModelKind::named(name.trim())).collect::<Result<Vec<_>>>()?;
         let console = Console::default();
         let lab = common.lab(&console, &self.measures.metrics)?;
-        let shared = self.overrides.settings()?;
+        let shared = self.sweep.settings()?;
         let data = self.source.open()?;
         let task = self.task.or(chosen.first().map(|kind| kind.task)).or(self.measures.task());
         let task = task.unwrap_or_else(|| self.division.natural_task(&data));
@@ -64,11 +65,16 @@ impl Compare {
         let entrants = Vec::from_iter(kinds.map(|kind| Entrant::new(kind.name, kind.plan())));
         let mut comparison = Comparison::open(lab, &data, shared, &self.output.path("compare"), self.output.force)?;
         comparison.picture("histograms", &histograms::of(&data))?;
-        self.overrides.prepare_allocator();
-        comparison.run(&entrants, &{ first_fold })?;
-        for &protocol in &protocols[1..] {
-            comparison.run(&entrants, &Split::of(&data, goal, protocol, lab.seed)?)?;
-        }
+        self.sweep.prepare_allocator();
+        let mut first_fold = Some(first_fold);
+        comparison.repeat(self.sweep.seeds.into(), |comparison| {
+            for &protocol in &protocols {
+                let split =
+                    first_fold.take().map_or_else(|| Split::of(&data, goal, protocol, comparison.lab.seed), Ok)?;
+                comparison.run(&entrants, &split)?;
+            }
+            Ok(())
+        })?;
         conclude(comparison, &format!("Models for {task} on {}", data.name()), common)
     }
 }
@@ -76,7 +82,7 @@ impl Compare {
 /// Writes the report and prints the table. A failed model makes the exit status non-zero, once the rest are safe.
 pub fn conclude(comparison: Comparison, title: &str, common: &Common) -> Result<()> {
     let standings = comparison.finish(title, &command_line(arguments()))?;
-    common.print(&standings, &standings.grid())?;
+    common.print(&standings, &if common.format().is_for_people() { standings.summary() } else { standings.grid() })?;
     let failures: Vec<String> =
         standings.failures.iter().map(|(name, error)| format!("{name} failed: {error}")).collect();
     ensure!(failures.is_empty(), failures.join("\n"));

@@ -29,7 +29,7 @@ pub struct Common {
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// How results are printed [default: table on a terminal, otherwise csv]
-    #[arg(long, global = true, hide_possible_values = true, value_name = "table|csv|json")]
+    #[arg(long, global = true, hide_possible_values = true, value_name = "table|csv|json|markdown|latex")]
     format: Option<Format>,
 }
 
@@ -121,11 +121,36 @@ impl Overrides {
         tchrec::parse_settings(&self.pairs)
     }
 
-    /// Suits the allocator to a fit under autograd, if one is asked for.
     pub fn prepare_allocator(&self) {
-        if self.pairs.iter().any(|pair| pair.ends_with("engine=graph")) {
-            allocator::reuse_freed_blocks();
-        }
+        prepare_allocator(&self.pairs);
+    }
+}
+
+/// What `compare` and `reproduce` repeat.
+#[derive(Args)]
+pub struct Sweep {
+    /// Change a setting; several values, as in factors=2,3,8, give a result for each
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pairs: Vec<String>,
+    /// Run with this many seeds, from --seed on, and report the mean and standard deviation
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
+    pub seeds: u16,
+}
+
+impl Sweep {
+    pub fn settings(&self) -> Result<Settings> {
+        tchrec::parse_sweep(&self.pairs)
+    }
+
+    pub fn prepare_allocator(&self) {
+        prepare_allocator(&self.pairs);
+    }
+}
+
+/// Suits the allocator to a fit under autograd, if one is asked for.
+fn prepare_allocator(pairs: &[String]) {
+    if pairs.iter().any(|pair| pair.contains("engine=") && pair.contains("graph")) {
+        allocator::reuse_freed_blocks();
     }
 }
 

@@ -2,7 +2,7 @@ use super::{
     allocator,
     compare::conclude,
     console::Console,
-    options::{Common, Output, Overrides},
+    options::{Common, Output, Sweep},
     reading::Reading,
 };
 use crate::notebooks::{anime, ml20m, ml100k};
@@ -25,6 +25,7 @@ enum Study {
 #[command(after_help = "Examples:
   tchrec reproduce anime --data demo
   tchrec fetch ml-100k && tchrec reproduce ml100k --out runs/ml100k
+  tchrec reproduce anime --data demo --set factors=2,3,8,20 --seeds 5
   tchrec reproduce ml20m --data ml-latest-small --set epochs=5")]
 pub struct Reproduce {
     study: Study,
@@ -35,7 +36,7 @@ pub struct Reproduce {
     #[arg(long, value_name = "FILE")]
     items: Option<PathBuf>,
     #[command(flatten)]
-    overrides: Overrides,
+    sweep: Sweep,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -53,7 +54,7 @@ impl Reproduce {
         };
         let console = Console::default();
         let lab = common.lab(&console, &[])?;
-        let shared = self.overrides.settings()?;
+        let shared = self.sweep.settings()?;
         let source = self.data.map_or_else(
             || {
                 PublicSet::named(set)?
@@ -67,7 +68,7 @@ impl Reproduce {
         if matches!(self.study, Study::Anime) {
             allocator::reuse_freed_blocks();
         }
-        notebook(&data, &mut study)?;
+        study.repeat(self.sweep.seeds.into(), |study| notebook(&data, study))?;
         conclude(study, &format!("The {name} study on {}", data.name()), common)
     }
 }

@@ -2,7 +2,7 @@ use super::{
     console::{Console, tell},
     duration,
     options::{Common, arguments, command_line},
-    train::{Fitting, grid},
+    train::Fitting,
 };
 use anyhow::{Result, ensure};
 use std::time::Duration;
@@ -55,7 +55,7 @@ impl Tune {
         let mut document = serde_json::to_value(&record)?;
         document["trials"] = tuning.trials.len().into();
         document["command"] = command.into();
-        common.print(&document, &grid(&record))
+        common.print(&document, &fitting.grid(&record, common.format()))
     }
 
     /// This command as `train`, with the winner's settings.

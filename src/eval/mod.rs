@@ -2,6 +2,7 @@
 
 pub mod lists;
 pub mod metrics;
+pub mod outside;
 pub mod rank;
 mod rating_tensors;
 mod ratings;
@@ -31,6 +32,15 @@ pub const fn main_metric(task: Task) -> Metric {
 /// The first of `chosen`, or else the task's own.
 pub fn decider(chosen: &[Metric], task: Task) -> Metric {
     chosen.first().copied().unwrap_or(main_metric(task))
+}
+
+/// The metrics that a table for people shows: those chosen, or else the two that are most read.
+pub fn shown_metrics(chosen: &[Metric], task: Task) -> &[Metric] {
+    match (chosen, task) {
+        ([], Task::Rating) => &[Metric::Mae, Metric::Rmse],
+        ([], Task::Ranking) => &[NDCG, Metric::Recall(20)],
+        _ => chosen,
+    }
 }
 
 #[derive(Clone, Default)]

@@ -10,6 +10,7 @@ pub mod names;
 pub mod options;
 pub mod output;
 pub mod pairs;
+pub mod rankings;
 pub mod ratings;
 pub mod reshape;
 pub mod signal;

@@ -18,21 +18,11 @@ use crate::{
     eval::{
         evaluate,
         metrics::{Metric, Metrics},
+        outside::Assessment,
     },
     train::{Observer, Quiet},
 };
 use anyhow::{Result, ensure};
-
-/// How a model did on other data.
-#[derive(Clone, Debug)]
-pub struct Assessment {
-    /// The figures.
-    pub metrics: Metrics,
-    /// In words: what was shown, what was to be found, and what was left out.
-    pub protocol: String,
-    /// What could not be scored.
-    pub left_out: LeftOut,
-}
 
 /// Our index for each of `theirs`. Ids that we lack get indices of their own, past ours.
 fn translate(theirs: &Ids, ours: &Ids) -> Vec<u32> {

@@ -12,7 +12,6 @@ mod placed;
 mod scoring;
 mod store;
 
-pub use assessment::Assessment;
 pub use embeddings::Embeddings;
 pub use lists::{Audience, Recommendation, Request};
 pub use matching::Match;

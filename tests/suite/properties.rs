@@ -12,7 +12,6 @@ fn metrics_match_worked_examples() {
     assert_eq!((precision(&hits, 5), recall(&hits, 3, 5), ndcg(&[true; 3], 3, 2)), (0.4, 2.0 / 3.0, 1.0));
     assert!((dcg(&[true, true, false]) - 1.63).abs() < 0.005 && (dcg(&[false, true, true]) - 1.13).abs() < 0.005);
     assert_eq!(coverage(&[vec![0, 1], vec![1, 2]], 6), 0.5);
-    assert!(differ(&[1.0, 2.1, 3.0], &[0.0, 1.0, 2.1]) && !differ(&[1.0, 2.0, 3.0], &[2.0, 1.0, 3.1]));
 }
 
 #[test]

@@ -3,9 +3,11 @@
 #[path = "../../../notebooks-ported/ml20m/step2_metrics.rs"]
 mod article;
 mod names;
+mod significance;
 
 pub use article::{dcg, ndcg, personalization};
 pub use names::Metric;
+pub use significance::{holm, mean_and_deviation, mean_and_error, paired_p};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -94,17 +96,4 @@ pub fn coverage(lists: &[Vec<u32>], items: usize) -> f64 {
     let mut listed = vec![false; items];
     lists.iter().flatten().for_each(|&item| listed[item as usize] = true);
     listed.iter().filter(|&&listed| listed).count() as f64 / items as f64
-}
-
-/// The mean, and its standard error `s / √n`.
-pub fn mean_and_error(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
-    let count = values.clone().count() as f64;
-    let mean = values.clone().sum::<f64>() / count;
-    (mean, (values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0) / count).sqrt())
-}
-
-/// Whether a paired two-sided z-test at the 5% level tells two models' figures on the same cases apart.
-pub fn differ(first: &[f32], second: &[f32]) -> bool {
-    let (mean, error) = mean_and_error(first.iter().zip(second).map(|(a, b)| f64::from(a - b)));
-    mean.abs() > 1.96 * error
 }

@@ -11,6 +11,7 @@ use std::{
 const MARKER: &str = ".tchrec-comparison";
 pub const RESULTS_FILE: &str = "results.json";
 pub const REPORT_FILE: &str = "report.html";
+pub const CASES_FILE: &str = "cases.csv";
 const COMPARISON: Contents = Contents { kind: "comparison", proves_itself: first_release::wrote };
 
 pub struct Folder {
@@ -34,13 +35,18 @@ impl Folder {
         }
         let folder =
             Self { path: path.into(), force, sources: sources.into(), _marker: lock(&path.join(MARKER), path)? };
-        [RESULTS_FILE, REPORT_FILE, "comparison.png"].iter().try_for_each(|name| folder.ensure_writable(name))?;
+        [RESULTS_FILE, REPORT_FILE, CASES_FILE, "comparison.png", "comparison.svg"]
+            .iter()
+            .try_for_each(|name| folder.ensure_writable(name))?;
         Ok(folder)
     }
 
-    /// Where a result's run goes. Folds count from 1.
-    pub fn run(&self, name: &str, fold: usize) -> PathBuf {
-        if fold > 1 { self.path.join(format!("fold-{fold}")).join(name) } else { self.path.join(name) }
+    /// Where a result's run goes. Folds count from 1, and the first seed has no folder.
+    pub fn run(&self, name: &str, later_seed: Option<u64>, fold: usize) -> PathBuf {
+        let mut path = self.path.clone();
+        path.extend(later_seed.map(|seed| format!("seed-{seed}")));
+        path.extend((fold > 1).then(|| format!("fold-{fold}")));
+        path.join(name)
     }
 
     /// Fails if the name is taken by an input, or by a file that no comparison wrote.

@@ -1,110 +1,66 @@
 //! Several models on the same data: a run each, their standings, and a report.
 
+pub mod entrant;
 mod first_release;
 mod folder;
 mod origin;
 mod page;
 mod samples;
 pub mod standings;
+pub mod sweep;
+mod tables;
+mod tally;
 pub mod verdict;
 
 use super::{
-    comparison::standings::{Placing, Standings},
+    comparison::standings::Standings,
     lab::Lab,
     run::{Record, Run},
 };
 use crate::{
     compute::{device::device_name, fault::Fault},
     data::{dataset::Dataset, split::Split, training::Task},
-    eval::{
-        decider,
-        metrics::{self, Metric, Metrics},
-    },
+    eval::{Evaluation, decider, metrics::Metric},
     io::output::inputs,
-    model::settings::{Settings, pairs},
+    model::settings::Settings,
     recipe::{Plan, Registry, Spec},
     recommender::Recommender,
     report::{self, Chart, curves},
     train::{Log, Memo},
 };
 use anyhow::{Result, bail, ensure};
-use folder::{Folder, REPORT_FILE, RESULTS_FILE};
+use entrant::{Entrant, Variant};
+use folder::{CASES_FILE, Folder, REPORT_FILE, RESULTS_FILE};
 use origin::{Origin, ensure_report_survives};
-use std::path::Path;
-use verdict::Published;
+use std::path::{Path, PathBuf};
+use tally::Tallies;
 
-/// A model with settings, under a name of its own.
-#[derive(Clone)]
-pub struct Entrant {
+struct Picture {
     name: String,
-    plan: Plan,
-    twin: Option<Plan>,
-    is_fixed: bool,
-    published: Published,
-}
-
-impl Entrant {
-    /// The name is also that of its run's folder.
-    pub fn new(name: &str, plan: Plan) -> Self {
-        Self { name: name.into(), plan, twin: None, is_fixed: false, published: Published::default() }
-    }
-
-    /// Gives it figures to be shown beside ours, and so a verdict.
-    pub fn published(self, published: Published) -> Self {
-        Self { published, ..self }
-    }
-
-    /// Names the same model computed by other means. Overrides that lead to it leave the verdict standing.
-    pub fn twin(self, twin: Plan) -> Self {
-        Self { twin: Some(twin), ..self }
-    }
-
-    /// Keeps [`Comparison::shared`] from changing it.
-    pub fn fixed(self) -> Self {
-        Self { is_fixed: true, ..self }
-    }
-
-    fn plan_given(&self, shared: &Settings) -> Plan {
-        if self.is_fixed { self.plan.clone() } else { self.plan.clone().set(self.plan.share_of(shared)) }
-    }
-
-    /// How the settings that were `used` differ from its own.
-    fn changes(&self, used: &Settings, lab: &Lab, split: &Split) -> Result<Option<String>> {
-        if let Some(twin) = &self.twin
-            && lab.resolve(twin, split)?.settings == *used
-        {
-            return Ok(None);
-        }
-        let own = lab.resolve(&self.plan, split)?.settings;
-        let changed: Settings = used.clone().into_iter().filter(|(key, value)| own.get(key) != Some(value)).collect();
-        Ok((!changed.is_empty()).then(|| format!("changed settings: {}", pairs(&changed).join(" "))))
-    }
-}
-
-/// One entrant's results, a record for each fold.
-struct Tally {
-    records: Vec<Record>,
-    cases: Vec<f32>,
-    curves: Vec<crate::train::Point>,
-    published: Published,
+    png: Vec<u8>,
+    svg: Vec<u8>,
 }
 
 /// A comparison in progress, which writes under one folder.
 pub struct Comparison<'a> {
     /// Where and how its models are fitted.
     pub lab: Lab<'a>,
-    /// Overrides; each goes to the models that have it.
+    /// Overrides; each goes to the models that have it. One that is a list gives a result for each value.
     pub shared: Settings,
     /// What decides.
     metric: Metric,
     folder: Folder,
     /// The entrants' models, by which their runs are opened again.
     registry: Registry,
-    folds: usize,
-    tallies: Vec<Tally>,
+    data: Dataset,
+    /// Those to run, in turn.
+    seeds: Vec<u64>,
+    /// Among the present seed's, from 1.
+    fold: usize,
+    tallies: Tallies,
     failures: Vec<(String, String)>,
     notes: Vec<String>,
-    pictures: Vec<(String, Vec<u8>)>,
+    pictures: Vec<Picture>,
 }
 
 impl<'a> Comparison<'a> {
@@ -119,7 +75,9 @@ impl<'a> Comparison<'a> {
             folder,
             registry: Registry::builtin(),
             metric: decider(lab.metrics, Task::Rating),
-            folds: 0,
+            data: data.clone(),
+            seeds: vec![lab.seed],
+            fold: 0,
             tallies,
             failures,
             notes: data.summary(),
@@ -130,43 +88,74 @@ impl<'a> Comparison<'a> {
     /// Tells the user something, now and in the report.
     pub fn note(&mut self, line: &str) {
         self.lab.observer.note(line);
-        self.notes.push(line.into());
+        if !self.notes.iter().any(|earlier| earlier == line) {
+            self.notes.push(line.into());
+        }
     }
 
-    /// Adds a picture to the report, and to the folder as `NAME.png`.
+    /// Adds a picture to the report, and to the folder as `NAME.png` and `NAME.svg`, unless it would be empty.
     pub fn picture(&mut self, name: &str, charts: &[Chart]) -> Result<()> {
-        self.folder.ensure_writable(&format!("{name}.png"))?;
-        self.pictures.push((name.into(), report::png(charts)?));
+        ["png", "svg"].iter().try_for_each(|ending| self.folder.ensure_writable(&format!("{name}.{ending}")))?;
+        if !charts.iter().all(Chart::is_empty) {
+            self.pictures.retain(|earlier| earlier.name != name);
+            self.pictures.push(Picture { name: name.into(), png: report::png(charts)?, svg: report::svg(charts)? });
+        }
         Ok(())
+    }
+
+    /// Does `work` with each of `count` seeds, from the lab's on. Results are then the seeds' means, with their spread.
+    pub fn repeat(&mut self, count: usize, mut work: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        ensure!(count > 0 && self.tallies.rounds == 0, "a comparison is repeated once or more, before anything is run");
+        self.seeds = (0..count as u64).map(|step| self.lab.seed.wrapping_add(step)).collect();
+        for seed in self.seeds.clone() {
+            if count > 1 {
+                self.lab.observer.note(&format!("seed {seed}"));
+            }
+            self.lab.seed = seed;
+            self.fold = 0;
+            work(self)?;
+        }
+        Ok(())
+    }
+
+    /// Whether [`Comparison::repeat`] has further seeds to run, so that pictures and conclusions should wait.
+    pub fn has_more_seeds(&self) -> bool {
+        self.seeds.len() > 1 && self.seeds.last() != Some(&self.lab.seed)
     }
 
     /// Fits each entrant on the split. One's failure does not stop the others. A further call is a further fold.
     pub fn run(&mut self, entrants: &[Entrant], split: &Split) -> Result<()> {
-        Plan::ensure_taken(entrants.iter().map(|entrant| &entrant.plan), &self.shared, "these models")?;
+        for shared in sweep::combinations(&self.shared)? {
+            Plan::ensure_taken(entrants.iter().map(|entrant| &entrant.plan), &shared, "these models")?;
+        }
+        let variants = entrants.iter().map(|entrant| entrant.variants(&self.shared)).collect::<Result<Vec<_>>>()?;
+        let variants = Vec::from_iter(variants.into_iter().flatten());
         let task = split.goal.task;
         let metric = decider(self.lab.metrics, task);
         self.metric = metric;
-        for (at, Entrant { name, .. }) in entrants.iter().enumerate() {
-            ensure!(entrants[..at].iter().all(|earlier| earlier.name != *name), "two entrants are called `{name}`");
+        // Bad settings and folders that are in the way are found before any time is spent.
+        let specs =
+            variants.iter().map(|variant| self.lab.resolve(&variant.plan, split)).collect::<Result<Vec<_>>>()?;
+        for (at, Variant { name, .. }) in variants.iter().enumerate() {
+            ensure!(variants[..at].iter().all(|earlier| earlier.name != *name), "two entrants are called `{name}`");
             ensure!(Path::new(name).file_name() == Some(name.as_ref()), "`{name}` cannot be the name of a folder");
         }
-        self.folds += 1;
-        // Bad settings and folders that are in the way are found before any time is spent.
-        let resolve = |entrant: &Entrant| self.lab.resolve(&entrant.plan_given(&self.shared), split);
-        let specs = entrants.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        self.fold += 1;
         let origins =
-            Vec::from_iter(entrants.iter().zip(&specs).map(|(entrant, spec)| self.origin(entrant, spec, split)));
-        if self.folds == 1 {
-            ensure_report_survives(&self.folder, &metric.to_string(), &origins)?;
+            Vec::from_iter(variants.iter().zip(&specs).map(|(variant, spec)| self.origin(variant, spec, split)));
+        if self.tallies.rounds == 0 {
+            ensure_report_survives(&self.folder, &metric.to_string(), self.seeds.len(), &origins)?;
         }
         self.registry = specs.iter().fold(self.registry.clone(), |all, spec| all.and(&spec.registry));
         let finished = origins.iter().map(|origin| self.finished(origin, split)).collect::<Result<Vec<_>>>()?;
         split.summary().iter().for_each(|line| self.note(line));
         let mut memo = Memo::new();
-        for ((entrant, spec), earlier) in entrants.iter().zip(specs).zip(finished) {
+        self.tallies.begin_round(split);
+        for ((variant, spec), earlier) in variants.iter().zip(specs).zip(finished) {
+            let key = spec.memo_key();
             let run = match earlier {
-                Some(record) => self.recall(entrant, spec, record, split, &mut memo),
-                None => self.fit(entrant, spec, split, &mut memo),
+                Some(record) => self.recall(variant, spec, record, split, &mut memo),
+                None => self.fit(variant, spec, split, &mut memo),
             };
             if self.lab.cancel.is_requested() {
                 let remedy = match self.folder.force {
@@ -174,35 +163,42 @@ impl<'a> Comparison<'a> {
                     true => String::new(),
                     false => format!("; with --out {} the same command goes on from there", self.folder.path.display()),
                 };
-                return Err(Fault::Cancelled.error(format!("interrupted at {}{remedy}", entrant.name)));
+                return Err(Fault::Cancelled.error(format!("interrupted at {}{remedy}", variant.name)));
             }
-            match (run, self.tallies.iter_mut().find(|tally| tally.records[0].name == entrant.name)) {
-                (Ok(run), Some(tally)) => {
-                    tally.records.push(run.record);
-                    tally.cases.extend(run.cases);
+            // A long sweep would fill the memory with fits that no blend asks for.
+            if !variant.swept.is_empty() {
+                memo.remove(&key);
+            }
+            match run {
+                Ok(run) => {
+                    let changes = variant.entrant.changes(&run.record.settings, &self.lab, split)?;
+                    self.tallies.add(variant, variant.entrant.published.clone().unless(changes.as_deref()), run);
                 }
-                (Ok(Run { record, cases, curves, .. }), None) => {
-                    let changes = entrant.changes(&record.settings, &self.lab, split)?;
-                    let published = entrant.published.clone().unless(changes.as_deref());
-                    self.tallies.push(Tally { records: vec![record], cases, curves, published })
-                }
-                (Err(error), _) => {
-                    self.lab.observer.note(&format!("{} failed: {error:#}", entrant.name));
-                    self.failures.push((entrant.name.clone(), format!("{error:#}")));
+                Err(error) => {
+                    self.lab.observer.note(&format!("{} failed: {error:#}", variant.name));
+                    if self.failures.iter().all(|(name, _)| *name != variant.name) {
+                        self.failures.push((variant.name.clone(), format!("{error:#}")));
+                    }
                 }
             }
         }
-        self.tallies.retain(|tally| tally.records.len() == self.folds);
+        self.tallies.end_round();
         Ok(())
     }
 
-    fn origin(&self, entrant: &Entrant, spec: &Spec, split: &Split) -> Origin {
+    /// Where a result's run of this fold and seed goes.
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.run(name, Some(self.lab.seed).filter(|&seed| seed != self.seeds[0]), self.fold)
+    }
+
+    fn origin(&self, variant: &Variant, spec: &Spec, split: &Split) -> Origin {
         Origin {
-            name: entrant.name.clone(),
+            name: variant.name.clone(),
             model: spec.kind.name.into(),
             device: device_name(spec.device(self.lab.device)),
             settings: spec.settings.clone(),
-            published: entrant.published.figures.clone(),
+            published: variant.entrant.published.figures.clone(),
+            chosen_by: Some(self.lab.chooser(spec.kind)),
             fingerprint: split.fingerprint(),
             seed: self.lab.seed,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -211,7 +207,7 @@ impl<'a> Comparison<'a> {
 
     /// The record of a finished run to reuse. Fails if the run's folder holds something that must not be replaced.
     fn finished(&self, wanted: &Origin, split: &Split) -> Result<Option<Record>> {
-        let path = self.folder.run(&wanted.name, self.folds);
+        let path = self.path(&wanted.name);
         inputs::ensure_outside(&path, &split.data.sources)?;
         let earlier =
             Record::read(&path).ok().filter(|record| record.refit == split.uncarved.is_some() && !self.folder.force);
@@ -222,11 +218,11 @@ impl<'a> Comparison<'a> {
         Ok(earlier.filter(|record| !record.interrupted))
     }
 
-    fn fit(&self, entrant: &Entrant, spec: Spec, split: &Split, memo: &mut Memo) -> Result<Run> {
-        let destination = Run::claim(&self.folder.run(&entrant.name, self.folds), true)?;
+    fn fit(&self, variant: &Variant, spec: Spec, split: &Split, memo: &mut Memo) -> Result<Run> {
+        let destination = Run::claim(&self.path(&variant.name), true)?;
         let mut run = self.lab.fit_reusing(spec, split, memo)?;
-        run.record.name = entrant.name.clone();
-        run.record.published = entrant.published.figures.clone();
+        run.record.name = variant.name.clone();
+        run.record.published = variant.entrant.published.figures.clone();
         if let Some(beside) = run.save_to_or_beside(destination)? {
             let beside = beside.display();
             self.lab.observer.note(&format!("the finished run is kept, and the best model so far is in {beside}"));
@@ -234,16 +230,18 @@ impl<'a> Comparison<'a> {
         Ok(run)
     }
 
-    fn recall(&self, entrant: &Entrant, spec: Spec, record: Record, split: &Split, memo: &mut Memo) -> Result<Run> {
-        let path = self.folder.run(&entrant.name, self.folds);
+    fn recall(&self, variant: &Variant, spec: Spec, mut record: Record, split: &Split, memo: &mut Memo) -> Result<Run> {
+        let path = self.path(&variant.name);
         // The paired test scores the model again, which needs its users, and its items in this split's order.
         let is_usable = |recommender: &Recommender| recommender.is_current_format() && !recommender.users().is_empty();
         let recommender = self.registry.load_on(&path, self.lab.device).ok().filter(is_usable);
         let (Some(recommender), Ok(curves)) = (recommender, curves::read(&path)) else {
-            return self.fit(entrant, spec, split, memo);
+            return self.fit(variant, spec, split, memo);
         };
-        self.lab.observer.note(&format!("{} is already finished: skipped", entrant.name));
-        let cases = self.lab.measure(&*recommender.model, split.headline())?.cases;
+        self.lab.observer.note(&format!("{} is already finished: skipped", variant.name));
+        let Evaluation { metrics, cases, .. } = self.lab.measure(&*recommender.model, split.headline())?;
+        // More metrics may be wanted than when it ran.
+        *(if split.test.is_empty() { &mut record.valid } else { &mut record.test }) = metrics;
         let looped = if record.kept_epochs.is_empty() { Vec::new() } else { curves.clone() };
         let log = Log {
             curves: looped,
@@ -260,18 +258,10 @@ impl<'a> Comparison<'a> {
 
     /// The results so far.
     pub fn standings(&self) -> Standings {
-        let metric = self.metric;
-        let mut results: Vec<Placing> = self.tallies.iter().map(|tally| tally.placing(metric)).collect();
-        let merit = |&at: &usize| results[at].record.headline().merit(metric);
-        if let Some(best) = (0..results.len()).max_by(|a, b| merit(a).total_cmp(&merit(b))) {
-            for (result, tally) in results.iter_mut().zip(&self.tallies) {
-                result.among_best = !metrics::differ(&tally.cases, &self.tallies[best].cases);
-            }
-        }
-        Standings { metric, results, failures: self.failures.clone() }
+        self.tallies.standings(self.metric, self.lab.metrics, &self.failures)
     }
 
-    /// Writes the pictures, `results.json` and `report.html`. `command` is what repeats it all.
+    /// Writes the pictures, `results.json`, `cases.csv` and `report.html`. `command` is what repeats it all.
     pub fn finish(mut self, title: &str, command: &str) -> Result<Standings> {
         // A study's own fits for its pictures may have been cut short.
         self.lab.cancel.check()?;
@@ -279,40 +269,33 @@ impl<'a> Comparison<'a> {
         let failures: String = standings.failures.iter().map(|(name, error)| format!("\n  {name}: {error}")).collect();
         ensure!(!standings.results.is_empty(), "no model could be fitted:{failures}");
         let origins = Vec::from_iter(standings.results.iter().map(|result| Origin::from(result.record.clone())));
-        ensure_report_survives(&self.folder, &standings.metric.to_string(), &origins)?;
-        self.pictures.insert(0, ("comparison".into(), report::png(&[standings.chart()])?));
+        ensure_report_survives(&self.folder, &standings.metric.to_string(), self.seeds.len(), &origins)?;
+        let earlier = std::mem::take(&mut self.pictures);
+        self.draw(&standings)?;
+        self.pictures.extend(earlier);
+        let cases = self.tallies.cases_csv(&self.data)?;
         let page = page::compose(&self, &standings, title, command)?;
         let results = format!("{:#}\n", serde_json::to_value(&standings)?);
         // The results go first, since they say whose the other files are.
         let mut files = vec![(RESULTS_FILE.into(), results.as_bytes()), (REPORT_FILE.into(), &page[..])];
-        files.extend(self.pictures.iter().map(|(name, png)| (format!("{name}.png"), &png[..])));
+        files.push((CASES_FILE.into(), &cases));
+        for Picture { name, png, svg } in &self.pictures {
+            files.extend([(format!("{name}.png"), &png[..]), (format!("{name}.svg"), &svg[..])]);
+        }
         self.folder.put(&files)?;
         self.lab.observer.note(&format!("the report is {}", self.folder.path.join(REPORT_FILE).display()));
         Ok(standings)
     }
-}
 
-impl Tally {
-    fn placing(&self, metric: Metric) -> Placing {
-        let mean = |figure: &dyn Fn(&Record) -> Option<f64>| {
-            self.records.iter().filter_map(figure).sum::<f64>() / self.records.len() as f64
-        };
-        let means = |part: fn(&Record) -> &Metrics| {
-            part(&self.records[0])
-                .iter()
-                .fold(Metrics::default(), |all, (name, _)| all.with(name, mean(&|record| part(record).get(name))))
-        };
-        let record = Record {
-            valid: means(|record| &record.valid),
-            test: means(|record| &record.test),
-            fit_seconds: mean(&|record| Some(record.fit_seconds)),
-            query_seconds: mean(&|record| Some(record.query_seconds)),
-            ..self.records[0].clone()
-        };
-        let (mean, error) = metrics::mean_and_error(self.cases.iter().map(|&case| f64::from(case)));
-        // The cases of RMSE are squared errors, so their error passes through the root.
-        let standard_error = if metric == Metric::Rmse { error / (2.0 * mean.sqrt()).max(1e-12) } else { error };
-        let judgement = self.published.judge(record.headline());
-        Placing { record, standard_error, among_best: false, judgement, curves: self.curves.clone() }
+    fn draw(&mut self, standings: &Standings) -> Result<()> {
+        self.picture("comparison", &[standings.chart()])?;
+        for key in standings.swept() {
+            self.picture(&format!("sweep-{key}"), &standings.sweep_charts(key))?;
+        }
+        let swept = standings.results.iter().filter(|result| !result.swept.is_empty());
+        let runs = Vec::from_iter(swept.map(|result| (result.record.name.as_str(), result.curves.as_slice())));
+        let columns = ["train_loss".into(), format!("valid_{}", standings.metric)];
+        let charts = columns.iter().map(|column| curves::overlay(&runs, column)).filter(|chart| !chart.is_empty());
+        self.picture("overlay", &Vec::from_iter(charts))
     }
 }

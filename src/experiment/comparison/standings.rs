@@ -1,10 +1,11 @@
-//! Several models' results on the same data, as a table and a chart.
+//! Several models' results on the same data, and their chart.
 
 use super::verdict::{Judgement, Verdict};
 use crate::{
-    eval::metrics::Metric,
+    eval::metrics::{Metric, Metrics},
     experiment::run::Record,
-    report::{Cell, Chart, Grid, Mark, Series, curves::label},
+    model::settings::Settings,
+    report::{Chart, Mark, Series, curves::label},
     train::Point,
 };
 use serde::Serialize;
@@ -12,13 +13,29 @@ use serde::Serialize;
 /// One model's line.
 #[derive(Clone, Serialize)]
 pub struct Placing {
-    /// Its settings and figures; the mean of the folds' where there are several.
+    /// Its settings and figures; the mean of the folds' and seeds' where there are several.
     #[serde(flatten)]
     pub record: Record,
+    /// Its name without the swept settings.
+    #[serde(skip)]
+    pub entrant: String,
+    /// Its values of the settings of which several were tried.
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    pub swept: Settings,
+    /// The standard deviation of each validation figure over the seeds, if there are several.
+    #[serde(skip_serializing_if = "Metrics::is_empty")]
+    pub valid_spread: Metrics,
+    /// The same for the test figures.
+    #[serde(skip_serializing_if = "Metrics::is_empty")]
+    pub test_spread: Metrics,
     /// Of the deciding metric, over the held-out rows or users.
     pub standard_error: f64,
     /// Whether it is the best, or a paired test cannot tell it from the best.
     pub among_best: bool,
+    /// Of that test, after Holm's correction for the number of results. The best has none.
+    pub p_value: Option<f64>,
+    /// The same before the correction.
+    pub p_uncorrected: Option<f64>,
     /// Whether it reproduces its published figures, if it has any.
     #[serde(flatten)]
     pub judgement: Option<Judgement>,
@@ -28,6 +45,11 @@ pub struct Placing {
 }
 
 impl Placing {
+    /// The spread of [`Record::headline`].
+    pub fn spread(&self) -> &Metrics {
+        if self.record.test.is_empty() { &self.valid_spread } else { &self.test_spread }
+    }
+
     /// Its name, and its verdict if its figures were compared.
     fn caption(&self) -> String {
         let name = &self.record.name;
@@ -41,54 +63,20 @@ impl Placing {
 /// What a comparison found.
 #[derive(Clone, Serialize)]
 pub struct Standings {
-    /// The metric that decides: `rmse`, `mae` or `ndcg@100`.
+    /// The metric that decides.
     pub metric: Metric,
+    /// Those that have been run.
+    pub seeds: Vec<u64>,
     /// In the order in which they ran.
     pub results: Vec<Placing>,
     /// The name and the error of each model that failed.
     pub failures: Vec<(String, String)>,
+    /// The metrics that were asked for.
+    #[serde(skip)]
+    pub(super) chosen: Vec<Metric>,
 }
 
 impl Standings {
-    /// A row for each result, with any published figure beside ours, and its verdict.
-    pub fn grid(&self) -> Grid<'_> {
-        let columns = self.results.first().into_iter().flat_map(|first| self.cells(first)).map(|(name, _)| name);
-        let row = |result| self.cells(result).into_iter().map(|(_, cell)| cell).collect();
-        Grid { columns: columns.collect(), rows: self.results.iter().map(row).collect() }
-    }
-
-    /// A result's cells, each with its column's name.
-    fn cells(&self, result: &Placing) -> Vec<(String, Cell<'static>)> {
-        let record = &result.record;
-        let mut cells = vec![("name".to_owned(), Cell::from(record.name.clone()))];
-        if self.has_verdicts() {
-            let judgement = result.judgement.as_ref();
-            cells.push(("verdict".into(), judgement.map_or(Cell::Empty, |found| found.verdict.to_string().into())));
-            cells.push(("reason".into(), judgement.map_or(Cell::Empty, |found| found.reason.clone().into())));
-        }
-        for metric in self.common_metrics() {
-            cells.push((metric.into(), record.headline().get(metric).into()));
-            if self.results.iter().any(|other| other.record.published.get(metric).is_some()) {
-                cells.push((format!("published_{metric}"), record.published.get(metric).into()));
-            }
-            if metric == self.metric.to_string() {
-                cells.push(("std_error".into(), Cell::Number(result.standard_error)));
-                cells.push(("best".into(), self.mark(result).into()));
-            }
-        }
-        cells.push(("epochs".into(), Cell::Count(record.epochs)));
-        cells.push(("fit_seconds".into(), Cell::Number(record.fit_seconds)));
-        cells.push(("query_seconds".into(), Cell::Number(record.query_seconds)));
-        cells
-    }
-
-    /// The metrics that every result has.
-    fn common_metrics(&self) -> impl Iterator<Item = &str> {
-        let of_first = self.results.first().into_iter().flat_map(|first| first.record.headline().iter());
-        let is_common = |name: &&str| self.results.iter().all(|result| result.record.headline().get(name).is_some());
-        of_first.map(|(name, _)| name).filter(is_common)
-    }
-
     pub(super) fn has_verdicts(&self) -> bool {
         self.results.iter().any(|result| result.judgement.is_some())
     }
@@ -102,19 +90,6 @@ impl Standings {
 
     fn merit(&self, result: &Placing) -> f64 {
         result.record.headline().merit(self.metric)
-    }
-
-    /// Beside published figures a star would read as "this one reproduces them", so there it is put in words.
-    fn mark(&self, result: &Placing) -> String {
-        if !result.among_best {
-            String::new()
-        } else if !self.has_verdicts() {
-            "*".into()
-        } else if self.results.iter().any(|other| self.merit(other) > self.merit(result)) {
-            "tied".into()
-        } else {
-            format!("{} {}", if self.metric.is_error() { "lowest" } else { "highest" }, label(self.metric))
-        }
     }
 
     /// The deciding metric of each result, best at the top, with two standard errors to either side.

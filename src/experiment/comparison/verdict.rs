@@ -35,23 +35,26 @@ impl Published {
         Self { obstacle: self.obstacle.or(reason.map(str::to_owned)), ..self }
     }
 
-    /// `None` if nothing was published.
-    pub(super) fn judge(&self, ours: &Metrics) -> Option<Judgement> {
+    /// `None` if nothing was published. `ours` is the mean of so many seeds.
+    pub(super) fn judge(&self, ours: &Metrics, seeds: usize) -> Option<Judgement> {
         if self.figures.is_empty() {
             return None;
         }
         let judgement = match &self.obstacle {
             Some(obstacle) => Judgement::not_comparable(obstacle),
             None if self.tolerances.is_empty() => Judgement::not_comparable("no tolerance is known"),
-            None => self.compare(ours),
+            None => self.compare(ours, seeds),
         };
         Some(judgement)
     }
 
-    fn compare(&self, ours: &Metrics) -> Judgement {
+    fn compare(&self, ours: &Metrics, seeds: usize) -> Judgement {
+        // A mean of ours varies less than one run, though the published run varies as much.
+        let narrowing = f64::midpoint(1.0, 1.0 / seeds as f64).sqrt();
+        let tolerances = Metrics::from_iter(self.tolerances.iter().map(|(metric, width)| (metric, narrowing * width)));
         let mut verdict = Verdict::Reproduced;
         let mut findings = Vec::new();
-        for (metric, tolerance) in self.tolerances.iter() {
+        for (metric, tolerance) in tolerances.iter() {
             let Some((ours, theirs)) = ours.get(metric).zip(self.figures.get(metric)) else {
                 return Judgement::not_comparable(&format!("{} was not measured", label(metric)));
             };
@@ -65,7 +68,7 @@ impl Published {
                 if is_within { "within" } else { "outside" }
             ));
         }
-        Judgement { verdict, reason: findings.join("; "), tolerance: self.tolerances.clone() }
+        Judgement { verdict, reason: findings.join("; "), tolerance: tolerances }
     }
 }
 
