@@ -4,19 +4,26 @@ use super::{
 };
 use anyhow::Result;
 use std::path::PathBuf;
-use tchrec::report::{Cell, Grid};
+use tchrec::{
+    Recommendation,
+    report::{Cell, RowWriter},
+};
 
-/// List the items most like one
+/// List the items most like one, or like each
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tchrec similar runs/anime 'death note'
-  tchrec similar runs/films 'Toy Story' -n 5 --genre Animation")]
+  tchrec similar runs/films 'Toy Story' -n 5 --genre Animation
+  tchrec similar runs/films --all -n 20 > neighbours.csv")]
 pub struct Similar {
     /// A run's folder
     run: PathBuf,
     /// An id or a title
-    #[arg(allow_negative_numbers = true)]
-    item: String,
+    #[arg(allow_negative_numbers = true, required_unless_present = "all")]
+    item: Option<String>,
+    /// For every item of the model
+    #[arg(long, conflicts_with = "item")]
+    all: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -24,10 +31,22 @@ pub struct Similar {
 impl Similar {
     pub fn run(self, common: &Common) -> Result<()> {
         let recommender = common.load(&self.run)?;
-        let list = recommender.similar(&self.item, &self.filters.request(&recommender)?, &Console::default())?;
-        let rows = (1..)
-            .zip(list)
-            .map(|(rank, entry)| [Cell::Count(rank), entry.item.into(), Cell::Score(entry.score), entry.title.into()]);
-        Grid::new(&["rank", "item", "score", "title"], rows).write(stdout(), common.format(), "similar")
+        let request = self.filters.request(&recommender)?;
+        let console = Console::default();
+        let first = usize::from(!self.all);
+        let columns = &["source", "rank", "item", "score", "title"][first..];
+        let mut writer = RowWriter::new(stdout(), common.format(), "similar", columns);
+        let mut write = |source: &str, list: Vec<Recommendation>| {
+            (1..).zip(list).try_for_each(|(rank, entry)| {
+                let row =
+                    [source.into(), Cell::Count(rank), entry.item.into(), Cell::Score(entry.score), entry.title.into()];
+                writer.row(&row[first..])
+            })
+        };
+        match &self.item {
+            Some(item) => write(item, recommender.similar(item, &request, &console)?)?,
+            None => recommender.all_similar(&request, &console, write)?,
+        }
+        writer.finish()
     }
 }

@@ -61,6 +61,16 @@ pub trait SparseScores: Model {
     fn add_scores(&self, query: Query, tally: &mut Tally);
 }
 
+/// What a model's similarities are.
+pub enum Likeness<'a> {
+    /// The cosines of these vectors.
+    Cosines(Table),
+    /// This model's scores for someone who liked one item alone.
+    Scores(&'a dyn Model),
+    /// Something else.
+    OneByOne,
+}
+
 /// A fitted model. Threads share it, so one made of tensors keeps them in [`weights::SharedWeights`].
 pub trait Model: Send + Sync {
     /// How many items it scores: those of the training set, or the whole catalogue.
@@ -127,6 +137,12 @@ pub trait Model: Send + Sync {
     /// How alike every item is to `item`, if the model has a notion of that.
     fn similarity(&self, item: u32) -> Result<Option<Vec<f32>>> {
         Ok(self.item_vectors().map(|vectors| vectors.cosines(item as usize)))
+    }
+
+    /// How [`Model::similarity`] is best had for many items. A model that has item vectors, and another
+    /// similarity than their cosines, must say so here.
+    fn likeness(&self) -> Likeness<'_> {
+        self.item_vectors().map_or(Likeness::OneByOne, Likeness::Cosines)
     }
 
     /// For each target, how much each item of the history adds to its score; `None` if that means nothing.

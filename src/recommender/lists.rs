@@ -3,7 +3,7 @@
 use super::Recommender;
 use crate::{
     data::training::Task,
-    eval::rank::{self, List, Lister, Person, Standing},
+    eval::rank::{self, List, Lister, Person},
     io::lists::History,
     model::{Model, Query},
     train::{Observer, Quiet},
@@ -11,7 +11,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 
 /// List entries held at once while streaming.
-const BATCH_ENTRIES: usize = 1 << 18;
+pub(super) const BATCH_ENTRIES: usize = 1 << 18;
 const REASONS: usize = 3;
 
 /// Whom to recommend to.
@@ -144,26 +144,22 @@ impl Recommender {
     pub fn similar(&self, item: &str, request: &Request, observer: &dyn Observer) -> Result<Vec<Recommendation<'_>>> {
         let finder = self.finder();
         let index = finder.find(item)?;
-        let mut standing = self.standing(request, &finder, observer)?;
+        let standing = self.standing(request, &finder, observer)?;
         let label = self.items.label(index);
         ensure!(
             (index as usize) < self.model.items(),
             "`{label}` has no training ratings, so only a model of genres can place it"
         );
-        let scores = self.model.ask(observer, |model| model.similarity(index))?;
-        let scores = scores.with_context(|| {
-            format!("{} has no notion of similar items: train a factor or neighbour model", self.model_name())
-        })?;
-        standing[index as usize] = Standing::Barred;
+        let lists = self.model.ask(observer, |model| self.neighbours(model, &[index], &standing, request.count))?;
         observer.note(&format!("like {label} (id {})", self.items.ids.name(index)));
-        Ok(self.entries(&rank::top_by_standing(&scores, &standing, request.count), false))
+        Ok(self.entries(&lists[0], false))
     }
 
     fn known(&self, user: u32) -> Result<(&str, Person<'_>)> {
         Ok((self.users.name(user), Person::of(self.histories()?, user as usize, Some(user))))
     }
 
-    fn entries(&self, list: &List, are_ratings: bool) -> Vec<Recommendation<'_>> {
+    pub(super) fn entries(&self, list: &List, are_ratings: bool) -> Vec<Recommendation<'_>> {
         let entry = |&(item, score): &(u32, f32)| Recommendation {
             item: self.items.ids.name(item),
             title: &self.items.details(item).title,

@@ -7,6 +7,7 @@ mod filters;
 mod lists;
 mod matching;
 mod migration;
+mod neighbours;
 mod newcomers;
 mod placed;
 mod scoring;

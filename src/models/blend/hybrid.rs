@@ -5,7 +5,11 @@
 use super::members::{Members, standard_scores, standard_tensor};
 use crate::models::ranking::{user_knn::UserKnn, vae::Vae};
 use crate::recipe::{Plan, Registry};
-use crate::{eval::rank, model::settings::Settings, models::parts::prelude::*};
+use crate::{
+    eval::rank,
+    model::{Likeness, settings::Settings},
+    models::parts::prelude::*,
+};
 
 const LEADERS: usize = 50;
 /// Keeps leaders that are all alike from being scaled without bound.
@@ -162,5 +166,10 @@ impl Model for Blend {
 
     fn similarity(&self, item: u32) -> Result<Option<Vec<f32>>> {
         self.0.iter().find_map(|(member, _)| member.similarity(item).transpose()).transpose()
+    }
+
+    fn likeness(&self) -> Likeness<'_> {
+        let first = self.0.iter().find(|(member, _)| member.similarity(0).is_ok_and(|found| found.is_some()));
+        first.map_or(Likeness::OneByOne, |(member, _)| member.likeness())
     }
 }

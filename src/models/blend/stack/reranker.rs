@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     compute::shared::Shared,
+    model::Likeness,
     models::parts::{
         network::layers::{Linear, Weight},
         prelude::*,
@@ -96,6 +97,10 @@ impl Model for Reranker {
 
     fn similarity(&self, item: u32) -> Result<Option<Vec<f32>>> {
         self.proposer.members[0].similarity(item)
+    }
+
+    fn likeness(&self) -> Likeness<'_> {
+        self.proposer.members[0].likeness()
     }
 
     fn contributions(&self, query: Query, targets: &[u32]) -> Result<Option<Vec<Vec<f32>>>> {
