@@ -21,15 +21,23 @@ impl Recipe for Popular {
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        Ok(Box::new(Unpersonal { scores: weights.values("clicks")?, unseen_rating: None }))
+        Ok(Box::new(Unpersonal::new(weights.values("clicks")?, None)))
     }
 }
 
 /// The same scores for everybody.
 pub struct Unpersonal {
-    pub scores: Vec<f32>,
+    scores: Vec<f32>,
     /// Set if the scores are ratings.
-    pub unseen_rating: Option<f32>,
+    unseen_rating: Option<f32>,
+    /// Of no width. As a factor model's, the lists need no pass over every item.
+    vectors: Table,
+}
+
+impl Unpersonal {
+    pub fn new(scores: Vec<f32>, unseen_rating: Option<f32>) -> Self {
+        Self { vectors: Table::zeros(scores.len(), 0), scores, unseen_rating }
+    }
 }
 
 impl Model for Unpersonal {
@@ -40,6 +48,11 @@ impl Model for Unpersonal {
     fn score(&self, _: &[Query], scores: &mut [f32]) -> Result<()> {
         scores.chunks_mut(self.items()).for_each(|row| row.copy_from_slice(&self.scores));
         Ok(())
+    }
+
+    fn products(&self, queries: &[Query]) -> Result<Option<Products<'_>>> {
+        let people = Table::zeros(queries.len(), 0);
+        Ok(Some(Products { people, bases: vec![0.0; queries.len()], items: &self.vectors, item_bias: &self.scores }))
     }
 
     fn predict(&self, _: &[u32], items: &[u32]) -> Option<Predictions> {

@@ -33,9 +33,9 @@ impl Recipe for Mean {
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        Ok(Box::new(crate::models::ranking::popular::Unpersonal {
-            scores: weights.values("item_means")?,
-            unseen_rating: Some(weights.number("mean")?),
-        }))
+        Ok(Box::new(crate::models::ranking::popular::Unpersonal::new(
+            weights.values("item_means")?,
+            Some(weights.number("mean")?),
+        )))
     }
 }
