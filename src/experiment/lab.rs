@@ -1,6 +1,6 @@
 //! Fitting a model on a split, measuring it, and fitting it again on everything.
 
-use super::run::{Record, Run};
+use super::run::{Baseline, Record, Run};
 use crate::{
     compute::{cancel::Cancel, deadline::Deadline, device::device_name, fault::Fault, guard},
     data::{dataset::Dataset, goal::Goal, held_out::HeldOut, split::Split, training::Task},
@@ -59,7 +59,7 @@ pub(crate) struct Fitted {
     pub log: Log,
     weights: Weights,
     model: Placed,
-    fit_seconds: f64,
+    pub fit_seconds: f64,
 }
 
 /// A model that was fitted again, with nothing held out.
@@ -99,6 +99,18 @@ impl Lab<'_> {
         self.fit_reusing(self.resolve(plan, split)?, split, &mut Memo::new())
     }
 
+    /// The figures of the task's simplest model on a split.
+    pub fn baseline(&self, split: &Split) -> Result<Baseline> {
+        let kind = ModelKind::baseline(split.goal.task);
+        let figures = |split: &Split, part: &HeldOut| {
+            let spec = self.resolve(&kind.plan(), split)?;
+            let weights = spec.fit(&mut self.trainer(&spec, split, None))?;
+            anyhow::Ok(self.measure(&*self.build(&spec, &weights)?, part)?.metrics)
+        };
+        let valid = figures(split, &split.valid)?;
+        Ok(Baseline { model: kind.name.into(), valid, test: figures(split.last(), &split.last().test)? })
+    }
+
     /// Fits a run's model again on every row, for the epochs that did best. Its figures stay the first fit's.
     /// A split folder's run is returned as it is.
     pub fn refit(&self, mut run: Run, split: Split) -> Result<Run> {
@@ -112,7 +124,9 @@ impl Lab<'_> {
             self.observer.note("fitting again on every rating, for the saved model");
             let whole = Split::whole(&data, goal)?;
             let spec = run.recommender.spec.clone();
-            if let Some(Refitted { weights, model, seconds }) = self.replay(&spec, &run.record.kept_epochs, &whole)? {
+            if let Some(Refitted { weights, model, seconds }) =
+                self.replay(&spec, &run.record.kept_epochs, &run.record.choices, &whole)?
+            {
                 run.recommender = Recommender::new(spec, weights, model, &whole);
                 run.record.refit = true;
                 run.record.refit_seconds = Some(seconds);
@@ -123,10 +137,10 @@ impl Lab<'_> {
     }
 
     /// Fits for the epochs that an earlier fit kept. `None` if it was cancelled.
-    fn replay(&self, spec: &Spec, kept_epochs: &[usize], split: &Split) -> Result<Option<Refitted>> {
+    fn replay(&self, spec: &Spec, kept_epochs: &[usize], choices: &[usize], split: &Split) -> Result<Option<Refitted>> {
         let began = Instant::now();
         let weights = spec.or_on_cpu(self.device, self.observer, |spec| {
-            spec.fit(&mut Trainer { replay: kept_epochs, ..self.trainer(spec, split, None) })
+            spec.fit(&mut Trainer { replay: kept_epochs, replayed_choices: choices, ..self.trainer(spec, split, None) })
         });
         if self.cancel.is_requested() {
             return Ok(None);
@@ -215,7 +229,7 @@ impl Lab<'_> {
         let mut refit_seconds = None;
         if let Some(uncarved) = split.uncarved.as_ref().filter(|_| !self.cancel.is_requested()) {
             self.observer.note("fitting again on the whole training part, for the test");
-            if let Some(refitted) = self.replay(&spec, &log.kept_epochs, uncarved)? {
+            if let Some(refitted) = self.replay(&spec, &log.kept_epochs, &log.choices, uncarved)? {
                 Refitted { weights, model, .. } = refitted;
                 refit_seconds = Some(refitted.seconds);
                 tested = uncarved;
@@ -240,6 +254,8 @@ impl Lab<'_> {
             device: device_name(spec.device(self.device)),
             epochs: curves.len(),
             kept_epochs: log.kept_epochs,
+            choices: log.choices,
+            baseline: None,
             fit_seconds,
             refit_seconds,
             query_seconds: headline.seconds,

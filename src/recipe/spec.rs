@@ -114,7 +114,7 @@ impl Spec {
         self.check_data(trainer.data)?;
         usable(trainer.device)?;
         let began = Instant::now();
-        let loops = trainer.log.kept_epochs.len();
+        let progress = trainer.log.progress();
         let fit = || {
             // Finished fits are kept for reuse, and must not fill a GPU.
             let weights = self.recipe()?.fit(trainer)?.map(|weight| weight.to(Device::Cpu));
@@ -123,7 +123,7 @@ impl Spec {
         };
         let weights = guard::catch(fit).map_err(|error| self.failure(error))?;
         if !trainer.log.cut_short {
-            let log = Log { reused_seconds: began.elapsed().as_secs_f64(), ..trainer.log.since(loops) };
+            let log = Log { reused_seconds: began.elapsed().as_secs_f64(), ..trainer.log.since(progress) };
             trainer.memo.insert(self.memo_key(), (weights.clone(), log));
         }
         Ok(weights)

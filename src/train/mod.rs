@@ -12,7 +12,7 @@ use crate::{
     },
     data::{held_out::HeldOut, training::Training},
     eval::{
-        Evaluation, Examiner,
+        Evaluation, Examiner, evaluate,
         metrics::{Metric, Metrics},
     },
     model::{Model, weights::Weights},
@@ -147,6 +147,8 @@ pub struct Log {
     pub curves: Vec<Point>,
     /// The epoch whose weights were kept, for each loop in turn.
     pub kept_epochs: Vec<usize>,
+    /// What each [`Trainer::choose`] chose.
+    pub choices: Vec<usize>,
     /// Stopped by Ctrl-C or a deadline.
     pub cut_short: bool,
     /// What the fits that came from the memo took at the time.
@@ -154,16 +156,22 @@ pub struct Log {
 }
 
 impl Log {
-    /// What happened after the first `loops` loops.
-    pub fn since(&self, loops: usize) -> Self {
+    /// How many loops and choices there have been.
+    pub fn progress(&self) -> [usize; 2] {
+        [self.kept_epochs.len(), self.choices.len()]
+    }
+
+    /// What has happened after an earlier [`Log::progress`].
+    pub fn since(&self, [loops, choices]: [usize; 2]) -> Self {
         let kept_epochs = self.kept_epochs[loops..].to_vec();
         let curves = if kept_epochs.is_empty() { Vec::new() } else { self.curves.clone() };
-        Self { curves, kept_epochs, ..Self::default() }
+        Self { curves, kept_epochs, choices: self.choices[choices..].to_vec(), ..Self::default() }
     }
 
     pub fn absorb(&mut self, other: &Self) {
         self.reused_seconds += other.reused_seconds;
         self.kept_epochs.extend(&other.kept_epochs);
+        self.choices.extend(&other.choices);
         if !other.curves.is_empty() {
             self.curves.clone_from(&other.curves);
         }
@@ -188,6 +196,8 @@ pub struct Trainer<'a> {
     pub(crate) observer: &'a dyn Observer,
     /// For a refit: the epochs at which the first fit's loops did best.
     pub(crate) replay: &'a [usize],
+    /// And what it chose.
+    pub(crate) replayed_choices: &'a [usize],
     pub(crate) memo: Memo,
     pub(crate) log: Log,
     /// The weights that the last loop kept, if it validated them.
@@ -205,6 +215,7 @@ impl<'a> Trainer<'a> {
             observer: &Quiet,
             deadline: Deadline::default(),
             replay: &[],
+            replayed_choices: &[],
             memo: Memo::new(),
             log: Log::default(),
             validated: None,
@@ -214,6 +225,25 @@ impl<'a> Trainer<'a> {
     /// This fit's own generator. libtorch's is process-wide, and would not repeat.
     pub fn random(&self) -> Random {
         random::stream(self.seed, 0)
+    }
+
+    /// Whether one of `rivals` validates better than the last loop's model, and which is best if so.
+    /// A refit makes the first fit's choice.
+    pub(crate) fn choose(&mut self, rivals: &[Box<dyn Model>], watch: Metric) -> Result<Option<usize>> {
+        let mut choice = self.replayed_choices.get(self.log.choices.len()).copied().unwrap_or(0);
+        if let Some((valid, (_, own))) = self.valid.zip(self.validated.as_ref()) {
+            let watch = self.metrics.first().copied().unwrap_or(watch);
+            let mut highest = own.metrics.merit(watch);
+            for (number, rival) in (1..).zip(rivals) {
+                let merit = evaluate(&**rival, valid, self.metrics)?.metrics.merit(watch);
+                if merit > highest {
+                    highest = merit;
+                    choice = number;
+                }
+            }
+        }
+        self.log.choices.push(choice);
+        Ok(choice.checked_sub(1))
     }
 
     /// Trains until the schedule ends, and returns the weights to keep.

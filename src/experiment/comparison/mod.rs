@@ -141,6 +141,8 @@ impl<'a> Comparison<'a> {
             ensure!(Path::new(name).file_name() == Some(name.as_ref()), "`{name}` cannot be the name of a folder");
         }
         self.fold += 1;
+        let specs =
+            Vec::from_iter(variants.iter().zip(specs).map(|(variant, spec)| self.placed_as_before(variant, spec)));
         let origins =
             Vec::from_iter(variants.iter().zip(&specs).map(|(variant, spec)| self.origin(variant, spec, split)));
         if self.tallies.rounds == 0 {
@@ -189,6 +191,12 @@ impl<'a> Comparison<'a> {
     /// Where a result's run of this fold and seed goes.
     fn path(&self, name: &str) -> PathBuf {
         self.folder.run(name, Some(self.lab.seed).filter(|&seed| seed != self.seeds[0]), self.fold)
+    }
+
+    /// A run that did not fit the GPU, and was finished on the CPU, is resumed as that.
+    fn placed_as_before(&self, variant: &Variant, spec: Spec) -> Spec {
+        let was_on_cpu = || Record::read(&self.path(&variant.name)).is_ok_and(|record| record.device == "cpu");
+        spec.moved().filter(|_| !self.folder.force && was_on_cpu()).unwrap_or(spec)
     }
 
     fn origin(&self, variant: &Variant, spec: &Spec, split: &Split) -> Origin {
@@ -246,6 +254,7 @@ impl<'a> Comparison<'a> {
         let log = Log {
             curves: looped,
             kept_epochs: record.kept_epochs.clone(),
+            choices: record.choices.clone(),
             cut_short: false,
             reused_seconds: record.fit_seconds,
         };

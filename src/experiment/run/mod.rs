@@ -45,6 +45,9 @@ pub struct Record {
     pub epochs: usize,
     /// For each training loop of the model, the epoch whose weights were kept.
     pub kept_epochs: Vec<usize>,
+    /// For each choice that the fit made between its own model and rivals: 0, or the rival's number.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<usize>,
     /// The first fit with its validation, without reading or saving.
     pub fit_seconds: f64,
     /// The second fit, if there was one.
@@ -62,6 +65,9 @@ pub struct Record {
     /// The same for the test part.
     #[serde(default, skip_serializing_if = "LeftOut::is_empty")]
     pub test_left_out: LeftOut,
+    /// What the simplest model achieves on the same parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// A study's own figures.
     #[serde(default, skip_serializing_if = "Metrics::is_empty")]
     pub published: Metrics,
@@ -76,6 +82,17 @@ pub struct Record {
     pub fingerprint: String,
     /// The release of tchrec.
     pub version: String,
+}
+
+/// The figures that a model must beat to be of any use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    /// The name of the model that has them.
+    pub model: String,
+    /// On the validation part.
+    pub valid: Metrics,
+    /// On the test part.
+    pub test: Metrics,
 }
 
 impl Record {

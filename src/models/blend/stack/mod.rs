@@ -3,6 +3,7 @@
 //!
 //! The network learns only from users whom the members did not see. The training users are cut into
 //! folds, the members are fitted without each fold in turn, and that fold's users show some of their clicks.
+//! If a member alone does better on the validation part, that member is the model.
 
 mod candidates;
 mod graph;
@@ -22,15 +23,20 @@ use crate::{
         },
         ranking::item_knn,
     },
+    train::Log,
 };
+use anyhow::Context;
 use candidates::{Proposal, Proposer, Ties};
 use reranker::{Reranker, Rescorer};
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 /// Neighbours of each item from which its ties to a history are read.
 const NEIGHBOURS: usize = 100;
 /// Each item's own terms see few examples, so they decay faster than the shared weights.
 const ITEM_DECAY: f64 = 1.0;
+const MOST_CELLS_TO_CHART: usize = 100_000_000;
+/// The weight that names the member which is used in place of the network.
+const ALONE: &str = "member_alone";
 const LISTS_IN_A_STEP: i64 = 32;
 
 /// A small network that re-ranks other models' candidates (the most accurate).
@@ -113,7 +119,7 @@ impl Recipe for Stack {
             "stack",
             "lower examples or candidates",
         )?;
-        let examples = self.examples(trainer, &mut random)?;
+        let examples = self.remembered_examples(trainer)?;
         let flat = examples.proposal.features.flatten(0, 1);
         let scaling = Weights::default()
             .with("feature_mean", flat.mean_dim(0, true, Kind::Float))
@@ -137,11 +143,20 @@ impl Recipe for Stack {
             examples,
             draws: Draws::new(&mut random, device),
         };
-        let schedule = Schedule::new(self.epochs, 0, NDCG).ceiling(50.0);
-        trainer.run(&mut descent, schedule, |weights| Reranker::load(proposer.clone(), weights))
+        // A validation takes every member's score of every item, and only draws the curve.
+        let every = if data.users * data.items > MOST_CELLS_TO_CHART { self.epochs } else { 1 };
+        let schedule = Schedule::new(self.epochs, 0, NDCG).every(every).ceiling(50.0);
+        let weights = trainer.run(&mut descent, schedule, |weights| Reranker::load(proposer.clone(), weights))?;
+        let Some(member) = trainer.choose(&proposer.members, NDCG)? else { return Ok(weights) };
+        trainer.validated = None;
+        Ok(weights.with_number(ALONE, member as f64))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        if weights.has(ALONE) {
+            let member = self.members.build(weights, device)?.into_iter().nth(weights.number(ALONE)? as usize);
+            return member.context("the stack lacks the member that it names");
+        }
         Reranker::load(Arc::new(self.proposer(weights, device)?), weights)
     }
 }
@@ -180,6 +195,28 @@ impl Stack {
         Ok(Proposer::new(members, ties, self.candidates, device))
     }
 
+    /// Trials that differ only in the network's settings share their examples, which cost a fit for each fold.
+    fn remembered_examples(&self, trainer: &mut Trainer) -> Result<Examples> {
+        let Self { folds, candidates, examples, members, .. } = self;
+        let key = format!("examples {folds} {candidates} {examples} {}", serde_json::to_string(members)?);
+        if let Some((_, log)) = trainer.memo.get(&key) {
+            trainer.log.absorb(log);
+        } else {
+            let began = Instant::now();
+            trainer.memo.retain(|other, _| !other.starts_with("examples "));
+            let Examples { proposal, hits } = self.examples(trainer, &mut random::stream(trainer.seed, 1))?;
+            let tensors =
+                Weights::default().with("items", proposal.items).with("features", proposal.features).with("hits", hits);
+            trainer.memo.insert(
+                key.clone(),
+                (tensors, Log { reused_seconds: began.elapsed().as_secs_f64(), ..Log::default() }),
+            );
+        }
+        let [items, features, hits] =
+            ["items", "features", "hits"].map(|name| trainer.memo[&key].0[name].to(trainer.device));
+        Ok(Examples { proposal: Proposal { items, features }, hits })
+    }
+
     fn examples(&self, trainer: &Trainer, random: &mut Random) -> Result<Examples> {
         let data = trainer.data;
         let order = random::permutation(random, trainer.data.users);
@@ -191,6 +228,7 @@ impl Stack {
             let others = data.without_users(fold);
             let members = self.fit_members(&mut Trainer {
                 replay: &trainer.log.kept_epochs,
+                replayed_choices: &trainer.log.choices,
                 deadline: trainer.deadline,
                 ..Trainer::new(&others, trainer.device, trainer.seed)
             })?;
