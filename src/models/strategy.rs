@@ -2,20 +2,35 @@
 
 use super::{Bayes, Bias, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Stack};
 use crate::{
-    data::training::Task,
+    data::training::{Size, Task},
     recipe::{Plan, Recipe},
 };
+
+/// Beyond this, `ease` is no longer exact.
+const MOST_DENSE_ITEMS: usize = 8000;
 
 pub enum Stage {
     /// The first of these models that can end.
     FirstOf(Vec<Plan>),
     /// A blend of the earlier stages' best.
-    Blend(fn(Vec<Plan>) -> Plan),
+    Blend {
+        of: fn(Vec<Plan>) -> Plan,
+        /// How many more times it fits each member.
+        fits: f64,
+        /// About how many times it has each member make as many lists as a validation takes.
+        listings: f64,
+    },
 }
 
 /// The stages in turn, each with the share of the budget that is spent when it ends.
-pub fn stages(task: Task) -> Vec<(Stage, f64)> {
+pub fn stages(task: Task, size: &Size) -> Vec<(Stage, f64)> {
     let only = |plan: Plan| Stage::FirstOf(vec![plan]);
+    let hybrid = Stage::Blend {
+        of: |members| Hybrid::of(members.into_iter().map(|member| (member, 1.0))),
+        fits: 0.0,
+        listings: 1.0,
+    };
+    let stack = Stage::Blend { of: Stack::of, fits: Stack::defaults(size).folds as f64, listings: 3.0 };
     match task {
         Task::Rating => vec![
             (only(Mf::plan()), 0.15),
@@ -23,11 +38,18 @@ pub fn stages(task: Task) -> Vec<(Stage, f64)> {
             (only(Latent::plan()), 0.97),
             (only(Bias::plan()), 1.0),
         ],
+        Task::Ranking if size.items > MOST_DENSE_ITEMS => vec![
+            (only(ItemKnn::plan()), 0.05),
+            (only(Ease::plan()), 0.15),
+            (only(Ials::plan()), 0.3),
+            (hybrid, 0.4),
+            (stack, 1.0),
+        ],
         Task::Ranking => vec![
             (Stage::FirstOf(vec![Ease::plan(), ItemKnn::plan()]), 0.08),
             (only(Ials::plan()), 0.25),
-            (Stage::Blend(|members| Hybrid::of(members.into_iter().map(|member| (member, 1.0)))), 0.28),
-            (Stage::Blend(Stack::of), 1.0),
+            (hybrid, 0.28),
+            (stack, 1.0),
         ],
     }
 }

@@ -3,6 +3,7 @@
 //! The search starts at the defaults and takes random steps in the settings' logarithms. A step that helps
 //! is taken again, and after one that does not, the opposite step is tried.
 
+mod auto;
 pub mod trials;
 
 use super::{
@@ -18,7 +19,7 @@ use crate::{
     data::split::Split,
     eval::{decider, metrics::Metric},
     model::settings::{Settings, pairs},
-    models::strategy::{self, Stage},
+    models::strategy,
     recipe::{Plan, Spec},
     report,
     train::Memo,
@@ -71,6 +72,10 @@ struct Foothold {
     spec: Spec,
     merit: f64,
     cost: Duration,
+    /// Without its validations.
+    bare_fit_seconds: f64,
+    /// Of one validation.
+    listing_seconds: f64,
 }
 
 struct Search<'a> {
@@ -146,40 +151,6 @@ impl<'a> Search<'a> {
         Ok(Tuning { run, overrides: plan.overrides(&split.training.size()), plan, trials })
     }
 
-    /// A stage's models, with their share of the fixed settings. A blend needs two members.
-    fn plans_of(&self, stage: &Stage, members: &[Plan]) -> Vec<Plan> {
-        let plans = match stage {
-            Stage::FirstOf(plans) => plans.clone(),
-            Stage::Blend(blend) => Vec::from_iter((members.len() > 1).then(|| blend(members.to_vec()))),
-        };
-        plans.into_iter().map(|plan| plan.clone().set(plan.share_of(&self.fixed))).collect()
-    }
-
-    fn every_model(&mut self) -> Result<()> {
-        let stages = strategy::stages(self.split.goal.task);
-        let first_choices = stages.iter().filter_map(|(stage, _)| self.plans_of(stage, &[]).into_iter().next());
-        let usual_members = Vec::from_iter(first_choices);
-        let all = Vec::from_iter(stages.iter().flat_map(|(stage, _)| self.plans_of(stage, &usual_members)));
-        Plan::ensure_taken(&all, &self.fixed, "auto")?;
-        all.iter().try_for_each(Plan::check)?;
-        let mut members = Vec::new();
-        for (stage, share) in &stages {
-            for plan in self.plans_of(stage, &members) {
-                if self.lab.cancel.is_requested() || (self.best.is_some() && self.began.elapsed() >= self.budget) {
-                    return Ok(());
-                }
-                match self.climb(plan.clone(), *share) {
-                    Ok(best) => {
-                        members.extend(matches!(stage, Stage::FirstOf(_)).then_some(best));
-                        break;
-                    }
-                    Err(error) => self.leave_out(&plan, &error),
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn leave_out(&mut self, plan: &Plan, error: &anyhow::Error) {
         self.lab.observer.note(&format!("{} is left out: {error:#}", plan.kind().name));
         self.left_out.push(plan.kind().name);
@@ -230,14 +201,18 @@ impl<'a> Search<'a> {
         Err(failure)
     }
 
-    /// Searches until `share` of the budget is spent, and returns the model's best plan.
-    fn climb(&mut self, plan: Plan, share: f64) -> Result<Plan> {
-        let mut best = self.find_footing(plan)?;
+    /// Searches until `share` of the budget is spent, and returns the model's best trial.
+    fn climb(&mut self, plan: Plan, share: f64) -> Result<Foothold> {
+        let start = self.find_footing(plan)?;
+        self.climb_from(start, share)
+    }
+
+    fn climb_from(&mut self, mut best: Foothold, share: f64) -> Result<Foothold> {
         let mut tried = HashSet::from([best.spec.memo_key()]);
         let mut reach = FIRST_REACH;
         let mut step = None;
         let mut may_reverse = false;
-        for _ in 1..MOST_TRIALS {
+        for _ in self.trials.iter().filter(|trial| trial.model == best.spec.kind.name).count()..MOST_TRIALS {
             if self.began.elapsed() + best.cost > self.budget.mul_f64(share) || self.lab.cancel.is_requested() {
                 break;
             }
@@ -266,7 +241,7 @@ impl<'a> Search<'a> {
                 self.memo.remove(&loser.spec.memo_key());
             }
         }
-        Ok(best.plan)
+        Ok(best)
     }
 
     fn direction(&mut self, reach: f64) -> Vec<f64> {
@@ -294,6 +269,10 @@ impl<'a> Search<'a> {
             return Err(out_of_time());
         }
         let model = spec.kind.name;
+        let listing_seconds = fitted.valid.seconds;
+        let validations =
+            fitted.log.curves.iter().filter(|point| point.values.get(format!("valid_{}", self.metric)).is_some());
+        let bare_fit_seconds = (fitted.fit_seconds - validations.count() as f64 * listing_seconds).max(0.0);
         let merit = fitted.valid.metrics.merit(self.metric);
         let value = fitted.valid.metrics.get(self.metric).unwrap_or(f64::NAN);
         let overrides = plan.overrides(&self.split.training.size());
@@ -306,6 +285,6 @@ impl<'a> Search<'a> {
             self.best = Some((fitted, plan.clone()));
         }
         self.trials.push(Trial { model, overrides, value, seconds: self.began.elapsed().as_secs_f64() });
-        Ok(Foothold { plan: plan.clone(), spec, merit, cost: began.elapsed() })
+        Ok(Foothold { plan: plan.clone(), spec, merit, cost: began.elapsed(), bare_fit_seconds, listing_seconds })
     }
 }
