@@ -6,6 +6,7 @@ mod contract;
 mod damage;
 mod defaults;
 mod excerpts;
+mod experiments;
 mod fetch;
 mod figures;
 mod files;
