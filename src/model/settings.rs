@@ -27,8 +27,17 @@ impl Schema {
 
     /// The settings that make a fit diverge when they are too large.
     pub fn may_diverge(&self) -> Vec<&str> {
+        self.marked("may_diverge")
+    }
+
+    /// The settings that a fit's memory grows with.
+    pub fn take_memory(&self) -> Vec<&str> {
+        self.marked("takes_memory")
+    }
+
+    fn marked(&self, mark: &str) -> Vec<&str> {
         let fields = self.0.as_object().into_iter().flatten();
-        fields.filter(|(_, field)| field["may_diverge"] == true).map(|(key, _)| key.as_str()).collect()
+        fields.filter(|(_, field)| field[mark] == true).map(|(key, _)| key.as_str()).collect()
     }
 
     /// Reads text as the type of the default, within the setting's limits.

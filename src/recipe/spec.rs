@@ -5,7 +5,7 @@ use crate::{
     compute::{
         device::{device_name, usable},
         fault::Fault,
-        guard,
+        guard::{self, GpuFull},
     },
     data::training::{Task, Training},
     model::{Model, settings::Settings, weights::Weights},
@@ -129,12 +129,16 @@ impl Spec {
         Ok(weights)
     }
 
+    /// Adds advice from the model's own settings. A blend adds none to its member's.
     fn failure(&self, error: anyhow::Error) -> anyhow::Error {
-        let suspects = (self.kind.schema)().may_diverge().join(" or ");
-        if error.is::<Diverged>() && !suspects.is_empty() {
-            return Fault::FailedFit.error(format!("{error:#}: lower {suspects}"));
-        }
-        Fault::FailedFit.mark(error)
+        let schema = (self.kind.schema)();
+        let (fault, suspects) = match &error {
+            error if error.is::<Diverged>() => (Fault::FailedFit, schema.may_diverge()),
+            error if error.is::<GpuFull>() => (Fault::OutOfMemory, schema.take_memory()),
+            _ => return Fault::FailedFit.mark(error),
+        };
+        let advice = if suspects.is_empty() { String::new() } else { format!(": lower {}", suspects.join(" or ")) };
+        fault.error(format!("{error:#}{advice}"))
     }
 
     pub fn memo_key(&self) -> String {

@@ -109,11 +109,16 @@ fn many_ratings(sandbox: &Sandbox) -> Dataset {
     sandbox.open(format!("user,item,rating\n{}", String::from_iter((0..100_000).map(&mut row)))).unwrap()
 }
 
+/// Whether its epoch is one gradient step, and so too short to wait for.
+fn steps_on_all_rows(kind: &ModelKind) -> bool {
+    kind.task == Task::Rating && !kind.defaults().contains_key("batch_size")
+}
+
 #[test]
 fn an_epoch_stays_on_the_device() {
     with_card("gpu::an_epoch_stays_on_the_device", &[], || {
         let data = many_ratings(&Sandbox::new());
-        for kind in gpu_models().filter(|kind| kind.task == Task::Ranking) {
+        for kind in gpu_models().filter(|kind| !steps_on_all_rows(kind)) {
             let meter = Meter::default();
             let plan = plan(kind, &small(kind)).then(plan(kind, &["epochs=3", "patience=5"]));
             fit(Lab { device: GPU, observer: &meter, ..Lab::default() }, &plan, &data);
@@ -124,6 +129,20 @@ fn an_epoch_stays_on_the_device() {
                 let is_frugal = cost.uploads + cost.waits <= 10 && cost.bytes <= 1_000_000;
                 assert!(cost.launches > 0 && is_frugal, "{}: {cost:?}", kind.name);
             }
+        }
+    });
+}
+
+#[test]
+fn single_steps_seldom_wait() {
+    with_card("gpu::single_steps_seldom_wait", &[], || {
+        let data = checkerboard(&Sandbox::new(), 60, 24);
+        for kind in gpu_models().filter(|kind| steps_on_all_rows(kind)) {
+            let lab = Lab { device: tchrec::system::choose_device("cuda").unwrap(), ..Lab::default() };
+            let before = Counts::now();
+            let run = fit(lab, &plan(kind, &["epochs=200", "patience=0"]), &data);
+            let cost = Counts::now().since(before);
+            assert!(run.record.epochs == 200 && cost.launches > 200 && cost.waits <= 100, "{}: {cost:?}", kind.name);
         }
     });
 }
@@ -158,7 +177,7 @@ impl Observer for Notes {
 }
 
 #[test]
-fn a_fit_without_room_moves_to_the_cpu_or_fails() {
+fn a_fit_without_room_moves_to_the_cpu_or_names_its_own_settings() {
     with_card("gpu::a_fit_without_room", &[("STAND_IN_FREE_BYTES", "1000")], || {
         let data = checkerboard(&Sandbox::new(), 60, 24);
         for kind in gpu_models() {
@@ -170,6 +189,11 @@ fn a_fit_without_room_moves_to_the_cpu_or_fails() {
             assert_eq!(Fault::of(&error), Fault::OutOfMemory, "{name}: {error:#}");
             let message = format!("{error:#}");
             has(&message, &["--device cpu", "Tried to allocate"]);
+            let advice = message.split_once(": lower ").map(|(_, advice)| advice);
+            assert!(advice.is_some() || ["bias", "ease", "stack"].contains(&name), "{name}: {message}");
+            for setting in advice.iter().flat_map(|advice| advice.split(" or ")) {
+                kind.plan().set(parse_settings([format!("{setting}=2")]).unwrap()).check().expect(&message);
+            }
 
             let moved = Lab { cpu_fallback: true, ..fixed }.train_plan(&plan, &data).expect(name).record;
             let expected = Lab::default().train_plan(&plan, &data).unwrap().record;

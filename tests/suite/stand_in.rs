@@ -44,7 +44,8 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 pub fn plug_in<'a>(command: &'a mut Command, card: Card) -> &'a mut Command {
-    command.env("LD_LIBRARY_PATH", &*FOLDER).envs(card.iter().copied())
+    // libtorch's threads would only spin between such small operations, and slow the tests that run beside these.
+    command.env("LD_LIBRARY_PATH", &*FOLDER).env("OMP_NUM_THREADS", "1").envs(card.iter().copied())
 }
 
 /// Runs the tests whose names hold `filter` in another process, and returns how many there were.

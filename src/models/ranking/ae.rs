@@ -13,7 +13,7 @@ use crate::models::parts::{
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Ae {
     /// Number of hidden layers.
-    #[schemars(range(min = 1, max = 8))]
+    #[schemars(range(min = 1, max = 8), extend("takes_memory" = true))]
     pub layers: usize,
     /// The settings of every network.
     #[serde(flatten)]

@@ -22,7 +22,7 @@ const WIDE_LOG_VARIANCE: f64 = 10.0;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct RecVae {
     /// Width of the Gaussian layer.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Weight of the KL term.
     #[schemars(range(min = 0.0, max = 100.0))]

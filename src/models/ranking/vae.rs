@@ -19,7 +19,7 @@ const PAPERS_KL_WEIGHT: f64 = 0.2;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Vae {
     /// Width of the Gaussian layer.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Weight of the KL term.
     #[schemars(range(min = 0.0, max = 100.0))]

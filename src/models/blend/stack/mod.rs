@@ -46,10 +46,10 @@ pub struct Stack {
     #[schemars(range(min = 2, max = 100))]
     pub folds: usize,
     /// Items re-ranked for each person.
-    #[schemars(range(min = 1, max = 5000))]
+    #[schemars(range(min = 1, max = 5000), extend("takes_memory" = true))]
     pub candidates: usize,
     /// About how many lists the re-ranker learns from.
-    #[schemars(range(min = 1, max = 10_000_000))]
+    #[schemars(range(min = 1, max = 10_000_000), extend("takes_memory" = true))]
     pub examples: usize,
     /// Width of hidden layers.
     #[schemars(range(min = 1, max = 16_384))]

@@ -16,7 +16,7 @@ pub enum Target {
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Regimen {
     /// Width of hidden layers.
-    #[schemars(range(min = 1, max = 16_384))]
+    #[schemars(range(min = 1, max = 16_384), extend("takes_memory" = true))]
     pub hidden: usize,
     /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
     #[schemars(range(min = 1, max = 10_000_000))]
@@ -28,7 +28,7 @@ pub struct Regimen {
     #[schemars(range(min = 0.0, max = 1e12))]
     pub regularization: f64,
     /// Examples in a step.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = 1, max = 1_000_000), extend("takes_memory" = true))]
     pub batch_size: usize,
     /// Share of a user's clicks hidden while training.
     #[schemars(range(min = 0.0, max = 0.95))]

@@ -36,7 +36,7 @@ const MOST_FLOATS: usize = 200_000_000;
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Ials {
     /// Length of each user's and item's vector.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
     #[schemars(range(min = 1, max = 10_000_000))]

@@ -28,10 +28,10 @@ const DENSE: [usize; 2] = [32, 16];
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct NeuMf {
     /// Length of each user's and item's vector.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Unclicked items drawn for each click.
-    #[schemars(range(min = 1, max = 1000))]
+    #[schemars(range(min = 1, max = 1000), extend("takes_memory" = true))]
     pub negatives: usize,
     /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
     #[schemars(range(min = 1, max = 10_000_000))]
@@ -43,7 +43,7 @@ pub struct NeuMf {
     #[schemars(range(min = 0.0, max = 1e12))]
     pub regularization: f64,
     /// Examples in a step.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = 1, max = 1_000_000), extend("takes_memory" = true))]
     pub batch_size: usize,
     /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
     #[schemars(range(min = 0, max = 10_000_000))]

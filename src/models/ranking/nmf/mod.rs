@@ -19,7 +19,7 @@ const FOLD_IN_SWEEPS: usize = 30;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Nmf {
     /// Length of each user's and item's vector.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
     #[schemars(range(min = 1, max = 10_000_000))]

@@ -23,7 +23,7 @@ use crate::{
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Rbm {
     /// Hidden units.
-    #[schemars(range(min = 1, max = 16_384))]
+    #[schemars(range(min = 1, max = 16_384), extend("takes_memory" = true))]
     pub hidden: usize,
     /// Most passes over the data; a full-batch step or a Gibbs sweep is one.
     #[schemars(range(min = 1, max = 10_000_000))]
@@ -35,7 +35,7 @@ pub struct Rbm {
     #[schemars(range(min = 0.0, max = 1e12))]
     pub regularization: f64,
     /// Examples in a step.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = 1, max = 1_000_000), extend("takes_memory" = true))]
     pub batch_size: usize,
     /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
     #[schemars(range(min = 0, max = 10_000_000))]

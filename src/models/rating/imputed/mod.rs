@@ -48,7 +48,7 @@ pub enum Variant {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Imputed {
     /// Length of each user's and item's vector.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Most full-batch steps.
     #[schemars(range(min = 1, max = 10_000_000))]

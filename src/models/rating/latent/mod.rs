@@ -54,7 +54,7 @@ pub struct Bias {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Latent {
     /// Length of each user's and item's vector.
-    #[schemars(range(min = 1, max = 4096))]
+    #[schemars(range(min = 1, max = 4096), extend("takes_memory" = true))]
     pub factors: usize,
     /// Whether items' genres inform their vectors.
     pub genres: bool,
