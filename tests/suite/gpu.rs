@@ -8,7 +8,7 @@ use crate::{
 use rand::RngExt;
 use std::cell::RefCell;
 use tchrec::{
-    Audience, Dataset, Device, Fault, Lab, MODELS, ModelKind, Observer, Plan, Point, Recommender, Run, Task,
+    Audience, Dataset, Device, Fault, Lab, MODELS, ModelKind, Observer, Plan, Point, Recommender, Record, Run, Task,
     parse_settings,
 };
 
@@ -225,6 +225,24 @@ fn a_query_without_room_is_answered_on_the_cpu() {
         assert_same_lists("before loading", [&late, &on_cpu], Audience::Everyone);
         assert_eq!(notes.0.take(), "vae does not fit in cuda:0's memory, so it runs on the CPU");
     });
+}
+
+#[test]
+fn a_comparison_on_a_small_card_records_each_device_and_resumes() {
+    let sandbox = Sandbox::new();
+    checkerboard(&sandbox, 60, 24);
+    let card = &[("STAND_IN_FREE_BYTES", "1000000")];
+    let line = "compare board --task ranking --models nmf,vae --set epochs=2 --out out --device auto";
+    for words in ["vae does not fit", "vae is already finished"] {
+        let (succeeded, _, notes) = run_on(card, &sandbox, line);
+        assert!(succeeded && notes.contains(words), "{notes}");
+        assert_eq!(
+            ["out/nmf", "out/vae"].map(|run| Record::read(&sandbox.path(run)).unwrap().device),
+            ["cuda:0", "cpu"]
+        );
+    }
+    let small = &[("STAND_IN_TOTAL_BYTES", "1000")];
+    has(&run_on(small, &sandbox, "train ease board --device cuda").2, &["cuda:0 has 0.00 GB"]);
 }
 
 #[test]

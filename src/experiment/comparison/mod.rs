@@ -242,7 +242,7 @@ impl<'a> Comparison<'a> {
         let path = self.path(&variant.name);
         // The paired test scores the model again, which needs its users, and its items in this split's order.
         let is_usable = |recommender: &Recommender| recommender.is_current_format() && !recommender.users().is_empty();
-        let recommender = self.registry.load_on(&path, self.lab.device).ok().filter(is_usable);
+        let recommender = self.registry.load_on(&path, spec.device(self.lab.device)).ok().filter(is_usable);
         let (Some(recommender), Ok(curves)) = (recommender, curves::read(&path)) else {
             return self.fit(variant, spec, split, memo);
         };
