@@ -66,7 +66,9 @@ fn new_people_get_the_same_lists_without_the_histories() {
         run.save(sandbox.path("run")).unwrap();
         fs::remove_file(sandbox.path("run/histories.safetensors")).unwrap();
         let shared = Recommender::load(sandbox.path("run"));
-        if model == "user-knn" || model == "hybrid" && settings == small(ModelKind::named(model).unwrap()) {
+        if ["user-knn", "spectral"].contains(&model)
+            || model == "hybrid" && settings == small(ModelKind::named(model).unwrap())
+        {
             has(&message(shared), &["histories.safetensors is missing"]);
             continue;
         }

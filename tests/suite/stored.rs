@@ -52,7 +52,9 @@ fn stored_runs_give_the_scores_that_they_gave() {
 
 #[test]
 fn stored_runs_serve_new_people_without_their_histories() {
-    for run in stored_runs().iter().filter(|run| !run.ends_with("user-knn") && !run.ends_with("hybrid")) {
+    for run in
+        stored_runs().iter().filter(|run| !["user-knn", "spectral", "hybrid"].iter().any(|name| run.ends_with(name)))
+    {
         let recommender = model_file_alone(run).unwrap();
         assert_scores(run, &recommender.for_history(&people()[0], 16).unwrap(), &stored_scores(run)[1]);
     }

@@ -10,5 +10,6 @@ pub mod nmf;
 pub mod popular;
 pub mod rbm;
 pub mod recvae;
+pub mod spectral;
 pub mod user_knn;
 pub mod vae;
