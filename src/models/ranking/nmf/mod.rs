@@ -44,8 +44,10 @@ impl Recipe for Nmf {
 
     fn defaults(size: &Size) -> Self {
         let rows = size.rows as f64;
+        // More factors do better wherever each has some hundreds of clicks, and a few users and items, to learn from.
+        let ample = (size.rows / 400).min(size.users.min(size.items) / 4).min(256);
         Self {
-            factors: (2.0 * rows.powf(0.25)).ceil() as usize,
+            factors: ample.max((2.0 * rows.powf(0.25)).ceil() as usize),
             epochs: 30,
             regularization: tidy(0.02 * rows.sqrt()),
             patience: 10,
