@@ -3,12 +3,15 @@
 //! A user's row is `[factors, bias, 1]` and an item's is `[factors, 1, bias]`, so a prediction is one dot
 //! product plus the offset, and each side's gradient is the other's rows summed with the errors' signs.
 
+mod pass;
+
 use super::*;
 use crate::compute::{
     adam::Moments,
     simd::*,
     sparse::{balanced_ranges, pieces},
 };
+use pass::{Pass, Slot, penalise};
 use std::ops::Range;
 
 /// A table of parameters with its gradient.
@@ -40,107 +43,8 @@ pub struct Fused<'a> {
     pub items: Variable,
     pub offset: Variable,
     pub genres: Option<Variable>,
-    /// Each thread's users, and its own sum of the item gradient.
-    shares: Vec<(Range<usize>, Table)>,
-}
-
-/// What a pass over some users reads.
-struct Pass<'a> {
-    ratings: &'a Sparse,
-    users: &'a [Lane],
-    items: &'a [Lane],
-    offset: f32,
-    per_unit: f32,
-    /// 1 for a user's learned terms, and 0 for the constant and the padding.
-    learned: &'a [Lane],
-    regularization: f32,
-}
-
-/// Adds the penalty's gradient, clears the constant's, and returns the penalty.
-#[inline(always)]
-fn penalise<S: Simd>(
-    simd: S,
-    values: &[Lane],
-    gradient: &mut [Lane],
-    learned: &[Lane],
-    regularization: f32,
-) -> f32x8<S> {
-    let mut squares = f32x8::splat(simd, 0.0);
-    for ((value, slope), mask) in values.iter().zip(gradient).zip(learned) {
-        let value = load(simd, value) * load(simd, mask);
-        load(simd, slope).mul_add(load(simd, mask), value * (2.0 * regularization)).store_array(slope);
-        squares = value.mul_add(value, squares);
-    }
-    squares * regularization
-}
-
-/// Eight values from `first` on, with zeros past the end.
-#[inline(always)]
-fn eight<T: Copy + Default>(values: &[T], first: usize) -> [T; WIDTH] {
-    values[first..]
-        .first_chunk()
-        .copied()
-        .unwrap_or_else(|| std::array::from_fn(|at| values.get(first + at).copied().unwrap_or_default()))
-}
-
-impl Pass<'_> {
-    /// Returns the users' share of the objective, and of the offset's gradient.
-    #[inline(always)]
-    fn run<S: Simd>(
-        &self,
-        simd: S,
-        width: usize,
-        users: Range<usize>,
-        user_gradient: &mut [Lane],
-        item_gradient: &mut [Lane],
-    ) -> [f64; 2] {
-        let (_, all_items, all_ratings) = self.ratings.parts();
-        let zero = f32x8::splat(simd, 0.0);
-        let lane_numbers = f32x8::from_fn(simd, |lane| lane as f32);
-        let item_gradient = &mut item_gradient[..self.items.len()];
-        let table = self.items;
-        let mut objective = 0.0;
-        let mut offset_gradient = zero;
-        for (user, gradient) in users.zip(user_gradient.chunks_exact_mut(width)) {
-            let vector = &self.users[user * width..][..width];
-            let span = self.ratings.span(user);
-            let mut losses = zero;
-            gradient.fill([0.0; WIDTH]);
-            for first in span.clone().step_by(WIDTH) {
-                // Reading on into the next user's ratings avoids a scalar tail; those lanes are cleared.
-                let starts = eight(all_items, first).map(|item| item as usize * width);
-                let ratings = eight(all_ratings, first);
-                let mut products = [zero; WIDTH];
-                for (at, lane) in vector.iter().enumerate() {
-                    for (product, start) in products.iter_mut().zip(starts) {
-                        *product = load(simd, &table[start + at]).mul_add(load(simd, lane), *product);
-                    }
-                }
-                let [a, b, c, d, e, f, g, h] = products;
-                let errors = totals([a, b, c, d]).combine(totals([e, f, g, h])) + self.offset
-                    - load(simd, &ratings) * self.per_unit;
-                let errors = lane_numbers.simd_lt((span.end - first) as i32 as f32).select(errors, zero);
-                let sign = errors.simd_eq(zero).select(zero, f32x8::splat(simd, 1.0).copysign(errors));
-                losses += errors.abs();
-                offset_gradient += sign;
-                let mut signs = [0.0; WIDTH];
-                sign.store_array(&mut signs);
-                for (at, (lane, total)) in vector.iter().zip(gradient.iter_mut()).enumerate() {
-                    let lane = load(simd, lane);
-                    let mut sum = zero;
-                    for (start, sign) in starts.into_iter().zip(signs) {
-                        sum = load(simd, &table[start + at]).mul_add(sign, sum);
-                        lane.mul_add(sign, load(simd, &item_gradient[start + at]))
-                            .store_array(&mut item_gradient[start + at]);
-                    }
-                    (sum + load(simd, total)).store_array(total);
-                }
-            }
-            objective +=
-                f64::from((losses + penalise(simd, vector, gradient, self.learned, self.regularization)).reduce_sum());
-        }
-        [objective, offset_gradient.reduce_sum().into()]
-    }
+    /// Each thread's users, and its own copy of the items, in which it sums their gradient.
+    shares: Vec<(Range<usize>, Vec<Slot>)>,
 }
 
 impl<'a> Fused<'a> {
@@ -151,7 +55,7 @@ impl<'a> Fused<'a> {
         let items = Variable::new(&Tensor::cat(&[start.get("item_factors")?, &item_bias.ones_like(), item_bias], 1));
         let genres = start.get("genre_factors").ok().map(|factors| Variable::new(&factors.constant_pad_nd([0, 2])));
         let ranges = balanced_ranges(problem.data.by_user().parts().0, rayon::current_num_threads());
-        let shares = ranges.into_iter().map(|range| (range, items.gradient.clone())).collect();
+        let shares = ranges.into_iter().map(|range| (range, Vec::new())).collect();
         Ok(Self {
             problem,
             factors: users.values.columns() - 2,
@@ -184,10 +88,10 @@ impl<'a> Fused<'a> {
             });
             vectors
         });
+        let item_vectors = with_genres.as_ref().unwrap_or(&self.items.values).lanes();
         let pass = Pass {
             ratings: data.by_user(),
             users: self.users.values.lanes(),
-            items: with_genres.as_ref().unwrap_or(&self.items.values).lanes(),
             offset: self.offset.values.values(0)[0],
             per_unit: self.problem.unit.recip(),
             learned: user_mask.lanes(),
@@ -195,14 +99,14 @@ impl<'a> Fused<'a> {
         };
         let user_gradients =
             pieces(self.users.gradient.lanes_mut(), self.shares.iter().map(|(users, _)| users.len() * width));
-        let run = |((users, item_gradient), user_gradient): (&mut (Range<usize>, Table), &mut [Lane])| {
+        let run = |((users, slots), user_gradient): (&mut (Range<usize>, Vec<Slot>), &mut [Lane])| {
             let users = users.clone();
-            let item_gradient = item_gradient.lanes_mut();
-            item_gradient.fill([0.0; WIDTH]);
+            slots.clear();
+            slots.extend(item_vectors.iter().map(|&value| Slot { value, gradient: [0.0; WIDTH] }));
             // A constant width lets the compiler keep a row of up to six factors in one register.
             match width {
-                1 => vectorised!(simd => pass.run(simd, 1, users, user_gradient, item_gradient)),
-                _ => vectorised!(simd => pass.run(simd, width, users, user_gradient, item_gradient)),
+                1 => vectorised!(simd => pass.run(simd, 1, users, user_gradient, slots)),
+                _ => vectorised!(simd => pass.run(simd, width, users, user_gradient, slots)),
             }
         };
         let sums: Vec<[f64; 2]> = self.shares.par_iter_mut().zip(user_gradients).map(run).collect();
@@ -212,8 +116,10 @@ impl<'a> Fused<'a> {
         let Self { items, genres, shares, .. } = self;
         items.gradient.lanes_mut().fill([0.0; WIDTH]);
         vectorised!(simd => {
-            for (_, share) in shares.iter() {
-                add_scaled(simd, items.gradient.lanes_mut(), 1.0, share.lanes());
+            for (_, slots) in shares.iter() {
+                for (total, slot) in items.gradient.lanes_mut().iter_mut().zip(slots) {
+                    (load(simd, total) + load(simd, &slot.gradient)).store_array(total);
+                }
             }
             if let Some(Variable { values, gradient, .. }) = genres {
                 gradient.lanes_mut().fill([0.0; WIDTH]);
