@@ -53,7 +53,9 @@ mod tests {
 
     #[test]
     fn every_row_is_dealt_once_to_its_place() {
-        let row = |row: u32| (0..4).filter(move |column| (row + column) % 3 > 0).map(move |at| (at, (row + 1) as f32));
+        let row = |row: u32| {
+            (0..4).filter(move |column| !(row + column).is_multiple_of(3)).map(move |at| (at, (row + 1) as f32))
+        };
         let matrix = Bags::new(&Sparse::from_rows(4, (0..11).map(row)), Device::Cpu);
         let places = Draws::new(&mut stream(1, 0), Device::Cpu).permutation(11);
         for block in [3, 6, 11] {

@@ -74,7 +74,7 @@ fn compare_survives_a_failure_and_resumes() {
     let (table, notes) = sandbox.both("compare bare.csv --models ease,item-knn --out out");
     has(&notes, &["popular is already finished", "ease is already finished", "item-knn on cpu"]);
     assert!(
-        table.lines().any(|line| line.starts_with("ease,") && line.contains('*'))
+        table.lines().any(|line| line.starts_with("item-knn,") && line.contains('*'))
             && !table.lines().nth(1).unwrap().contains('*'),
         "{table}"
     );

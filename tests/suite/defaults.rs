@@ -103,7 +103,10 @@ fn ranking_models_cope_with_odd_shapes() {
         let lacks_input = |model: &str| model == "content" || (model, name) == ("stack", "two users");
         for kind in MODELS.iter().filter(|kind| kind.task == Task::Ranking && !lacks_input(kind.name)) {
             let mut settings = small(kind);
-            settings.extend(kind.defaults().contains_key("patience").then_some("epochs=5"));
+            if kind.defaults().contains_key("patience") {
+                settings.retain(|setting| !setting.starts_with("epochs="));
+                settings.push("epochs=5");
+            }
             let recommender = fit_all(kind.name, &settings, &data).recommender;
             let list = recommender.for_history(&tchrec::History::liked(["i0"]), 1).unwrap();
             assert!(list.len() == 1 && list[0].score.is_finite(), "{} on {name}: {list:?}", kind.name);

@@ -264,7 +264,8 @@ fn a_study_is_swept_and_repeated() {
         sandbox.json("reproduce ml100k --data demo --set epochs=3 --set factors=2,3 --seeds 2 --seed 7 --out study");
     assert_eq!(standings["seeds"], serde_json::json!([7, 8]));
     let results = standings["results"].as_array().unwrap();
-    assert_eq!(results.len(), 4);
+    // Two models at two values, and `mean`.
+    assert_eq!(results.len(), 5);
     assert!(results.iter().all(|result| result["test_spread"]["mae"].as_f64().unwrap() > 0.0));
     assert!(sandbox.read("study/cases.csv").starts_with("user,item,"));
 }

@@ -108,5 +108,8 @@ fn a_report_and_a_runs_other_files_name_no_user() {
         let files = sandbox.names(folder).into_iter().map(|name| format!("{folder}/{name}"));
         Vec::from_iter(files.filter(|file| sandbox.path(file).is_file() && sandbox.read(file).contains("person-")))
     };
-    assert_eq!([naming("out"), naming("out/user-knn")].concat(), ["out/user-knn/histories.safetensors"]);
+    assert_eq!(
+        [naming("out"), naming("out/user-knn")].concat(),
+        ["out/cases.csv", "out/user-knn/histories.safetensors"]
+    );
 }

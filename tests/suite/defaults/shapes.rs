@@ -6,10 +6,11 @@ use rand::RngExt;
 use tchrec::{Goal, Metric, Protocol, Run, Split, Task};
 
 /// Each model, with the settings that matter most.
-const MODELS: [(&str, &[&str]); 4] = [
+const MODELS: [(&str, &[&str]); 5] = [
     ("ease", &["regularization"]),
     ("ials", &["regularization", "unobserved_weight"]),
     ("item-knn", &["neighbours", "discount"]),
+    ("spectral", &["low_pass"]),
     ("user-knn", &["neighbours"]),
 ];
 

@@ -40,7 +40,7 @@ pub struct Spectral {
     #[schemars(range(min = 0.1, max = 100.0))]
     pub flatness: f64,
     /// Eigenvectors in the low-rank pass.
-    #[schemars(range(min = 0, max = 8192))]
+    #[schemars(range(min = 0, max = 8192), extend("takes_memory" = true))]
     pub rank: usize,
     /// The weight of that pass beside the polynomial.
     #[schemars(range(min = 0.0, max = 1000.0))]
