@@ -1,6 +1,6 @@
 //! Which models `tune auto` tries, and what `tune` saves when nothing else can end in time.
 
-use super::{Bayes, Bias, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Stack};
+use super::{Bayes, Bias, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Spectral, Stack};
 use crate::{
     data::training::{Size, Task},
     recipe::{Plan, Recipe},
@@ -8,6 +8,8 @@ use crate::{
 
 /// Beyond this, `ease` is no longer exact.
 const MOST_DENSE_ITEMS: usize = 8000;
+/// Each of `spectral`'s lists reads every click, so beyond this one validation takes minutes.
+const MOST_FILTERED_CLICKS: usize = 5_000_000;
 
 pub enum Stage {
     /// The first of these models that can end.
@@ -38,13 +40,11 @@ pub fn stages(task: Task, size: &Size) -> Vec<(Stage, f64)> {
             (only(Latent::plan()), 0.97),
             (only(Bias::plan()), 1.0),
         ],
-        Task::Ranking if size.items > MOST_DENSE_ITEMS => vec![
-            (only(ItemKnn::plan()), 0.05),
-            (only(Ease::plan()), 0.15),
-            (only(Ials::plan()), 0.3),
-            (hybrid, 0.4),
-            (stack, 1.0),
-        ],
+        Task::Ranking if size.items > MOST_DENSE_ITEMS => {
+            let members = [(only(ItemKnn::plan()), 0.04), (only(Ease::plan()), 0.12), (only(Ials::plan()), 0.2)];
+            let spectral = (size.rows <= MOST_FILTERED_CLICKS).then(|| (only(Spectral::plan()), 0.35));
+            members.into_iter().chain(spectral).chain([(hybrid, 0.42), (stack, 1.0)]).collect()
+        }
         Task::Ranking => vec![
             (Stage::FirstOf(vec![Ease::plan(), ItemKnn::plan()]), 0.08),
             (only(Ials::plan()), 0.25),
