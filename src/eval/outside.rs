@@ -31,8 +31,9 @@ pub struct Assessment {
     pub left_out: LeftOut,
 }
 
-/// A file's rows. Ids that the split lacks are numbered after its own.
-struct Entries {
+/// Another tool's lists: a file of `user,rank,item` rows.
+pub struct Rankings {
+    name: String,
     user_ids: Ids,
     item_ids: Ids,
     users: Vec<u32>,
@@ -41,8 +42,12 @@ struct Entries {
     order: Order,
 }
 
-impl Entries {
-    fn read(path: &Path, mut user_ids: Ids, mut item_ids: Ids) -> Result<Self> {
+impl Rankings {
+    /// Reads a table in any form.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut user_ids = Ids::default();
+        let mut item_ids = Ids::default();
         let mut users: Vec<u32> = Vec::new();
         let mut items = Vec::new();
         let mut keys = Vec::new();
@@ -53,11 +58,12 @@ impl Entries {
             keys.push(key);
         })?;
         ensure!(!users.is_empty(), "{} is empty below its header", path.display());
-        Ok(Self { user_ids, item_ids, users, items, keys, order })
+        Ok(Self { name: path.display().to_string(), user_ids, item_ids, users, items, keys, order })
     }
 
     /// Each user's list, to at most `length` places. A rank that is skipped is a miss.
-    fn lists(&self, length: usize) -> Result<Vec<Vec<u32>>> {
+    /// `numbers` has the index by which each of the file's items is listed.
+    fn lists(&self, length: usize, numbers: &[u32]) -> Result<Vec<Vec<u32>>> {
         let has_ranks = matches!(self.order, Order::Rank | Order::UnnamedRank);
         let first_rank = if self.keys.contains(&0.0) { 0.0 } else { 1.0 };
         let (mut rows, starts) = group_positions(&self.users, self.user_ids.len());
@@ -83,7 +89,7 @@ impl Entries {
                 next = place.saturating_add(1);
                 if place < length {
                     list.resize(place, MISS);
-                    list.push(item);
+                    list.push(numbers[item as usize]);
                 }
             }
             Ok(list)
@@ -93,31 +99,35 @@ impl Entries {
 }
 
 impl Split {
-    /// Scores a file of `user,rank,item` rows on the test part. The usual metrics follow those that are asked for.
+    /// Scores lists on the test part. The usual metrics follow those that are asked for.
     ///
     /// A user with no list scores 0. An item that the user already has, or that the data lacks, is a miss.
-    pub fn assess_lists(&self, path: impl AsRef<Path>, metrics: &[Metric]) -> Result<Assessment> {
-        let path = path.as_ref();
+    pub fn assess_lists(&self, entries: &Rankings, metrics: &[Metric]) -> Result<Assessment> {
         let split = self.last();
         let HeldOut::Lists(wanted) = self.headline() else { bail!("lists are scored on a split for ranking") };
         Metric::ensure_suit(metrics, Task::Ranking)?;
         let items = split.training.items;
         let deepest = metrics.iter().filter_map(|metric| metric.cutoff()).fold(lists::USUAL_LENGTH, usize::max);
-        let entries = Entries::read(path, split.users(), split.items().ids)?;
-        let length = deepest.min(entries.item_ids.len());
+        // Items that the split lacks are numbered after its own.
+        let mut item_ids = split.items().ids;
+        let numbers = Vec::from_iter(entries.item_ids.names().map(|name| item_ids.intern(name)));
+        let length = deepest.min(item_ids.len());
         memory::require(
             (entries.user_ids.len() * length) as f64,
             &format!("a top {length} for everyone"),
             "lower the cut-off",
         )?;
-        let mut all = entries.lists(length).with_context(|| path.display().to_string())?;
-        let ranked = Vec::from_iter(wanted.users.iter().map(|&user| std::mem::take(&mut all[user as usize])));
+        let mut all = entries.lists(length, &numbers).with_context(|| entries.name.clone())?;
+        let user_ids = split.users();
+        let places = wanted.users.iter().map(|&user| entries.user_ids.index(user_ids.name(user)));
+        let take = |place: Option<u32>| place.map_or_else(Vec::new, |place| std::mem::take(&mut all[place as usize]));
+        let ranked = Vec::from_iter(places.map(take));
         let known_items = self.data.items.ids.len();
         let is_known = |item: &u32| (*item as usize) < known_items;
         ensure!(
             ranked.iter().flatten().any(is_known),
             "{} has no row with both a held-out user and an item of {}: its first is user {} and item {}",
-            path.display(),
+            entries.name,
             self.data.name,
             entries.user_ids.name(entries.users[0]),
             entries.item_ids.name(entries.items[0])
