@@ -32,8 +32,6 @@ use std::{sync::Arc, time::Instant};
 
 /// Neighbours of each item from which its ties to a history are read.
 const NEIGHBOURS: usize = 100;
-/// Each item's own terms see few examples, so they decay faster than the shared weights.
-const ITEM_DECAY: f64 = 1.0;
 const MOST_CELLS_TO_CHART: usize = 100_000_000;
 /// The weight that names the member which is used in place of the network.
 const ALONE: &str = "member_alone";
@@ -124,7 +122,7 @@ impl Recipe for Stack {
         let scaling = Weights::default()
             .with("feature_mean", flat.mean_dim(0, true, Kind::Float))
             .with("feature_scale", (flat.std_dim(0, false, true) + 1e-3).reciprocal());
-        let mut network = Weights::default().with("item_terms", tensor::zeros([data.items, self.hidden], Device::Cpu));
+        let mut network = Weights::default();
         for (name, shape) in [
             ("first", [features, self.hidden]),
             ("second", [self.hidden, self.hidden / 2 + 1]),
@@ -133,10 +131,9 @@ impl Recipe for Stack {
             network = with_linear(network, name, shape, &mut random);
         }
         let network = network.trainable(device);
-        let decay = |name: &str| if name == "item_terms" { ITEM_DECAY } else { self.regularization };
         let mut descent = Descent {
             settings: self,
-            adam: Adam::new(network.iter().map(|(name, weight)| (weight, decay(name)))),
+            adam: Adam::new(network.iter().map(|(_, weight)| (weight, self.regularization))),
             rescorer: Rescorer::load(&scaling, &network)?,
             fixed: members.with_part("scaling", &scaling),
             network,

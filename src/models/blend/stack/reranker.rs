@@ -18,7 +18,8 @@ use std::sync::Arc;
 pub struct Rescorer {
     feature_mean: Weight,
     feature_scale: Weight,
-    item_terms: Weight,
+    /// Only runs of format 1 have these. A fit learns none, since rare items' terms overfit.
+    item_terms: Option<Weight>,
     layers: [Linear; 3],
 }
 
@@ -28,7 +29,7 @@ impl Rescorer {
         Ok(Self {
             feature_mean: Weight::load(scaling, "feature_mean")?,
             feature_scale: Weight::load(scaling, "feature_scale")?,
-            item_terms: Weight::load(network, "item_terms")?,
+            item_terms: Weight::load(network, "item_terms").ok(),
             layers: [layer("first")?, layer("second")?, layer("last")?],
         })
     }
@@ -37,7 +38,10 @@ impl Rescorer {
     pub fn logits(&self, Proposal { items, features }: &Proposal) -> Tensor {
         let [first, second, last] = &self.layers;
         let inputs = (features.flatten(0, 1) - &*self.feature_mean) * &*self.feature_scale;
-        let mut hidden = first.forward(&inputs) + self.item_terms.index_select(0, &items.view(-1));
+        let mut hidden = first.forward(&inputs);
+        if let Some(terms) = &self.item_terms {
+            hidden = hidden + terms.index_select(0, &items.view(-1));
+        }
         last.forward(&second.forward(&hidden.relu_()).relu_()).view_as(items)
     }
 }
