@@ -41,9 +41,9 @@ pub fn stages(task: Task, size: &Size) -> Vec<(Stage, f64)> {
             (only(Bias::plan()), 1.0),
         ],
         Task::Ranking if size.items > MOST_DENSE_ITEMS => {
-            let members = [(only(ItemKnn::plan()), 0.04), (only(Ease::plan()), 0.12), (only(Ials::plan()), 0.2)];
-            let spectral = (size.rows <= MOST_FILTERED_CLICKS).then(|| (only(Spectral::plan()), 0.35));
-            members.into_iter().chain(spectral).chain([(hybrid, 0.42), (stack, 1.0)]).collect()
+            let members = [(only(ItemKnn::plan()), 0.03), (only(Ease::plan()), 0.1), (only(Ials::plan()), 0.16)];
+            let spectral = (size.rows <= MOST_FILTERED_CLICKS).then(|| (only(Spectral::plan()), 0.26));
+            members.into_iter().chain(spectral).chain([(hybrid, 0.3), (stack, 1.0)]).collect()
         }
         Task::Ranking => vec![
             (Stage::FirstOf(vec![Ease::plan(), ItemKnn::plan()]), 0.08),
