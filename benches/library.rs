@@ -30,10 +30,8 @@ fn main() -> Result<()> {
     lap("load");
     recommender.for_history(&History::liked(recommender.items().ids().names().take(20)), 10)?;
     lap("one");
-    if std::env::var_os("SKIP_EVERYONE").is_none() {
-        recommender.recommend(Audience::Everyone, &Request::top(10), &Quiet, |_, _| Ok(()))?;
-        lap("everyone");
-    }
+    recommender.recommend(Audience::Everyone, &Request::top(10), &Quiet, |_, _| Ok(()))?;
+    lap("everyone");
     println!("{}", serde_json::Value::from(seconds));
     Ok(())
 }

@@ -1,73 +1,90 @@
-"""Other tools' top-N models on a split folder of held-out users. Each returns its seconds and test NDCG@100."""
+"""Other tools' top-N models on a split folder. Imports and reading the files are not timed."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from rating_peers import Figures, timed
-from scipy import sparse
+from clicks import Clicks
+from peer import Timed, timed
+from threadpoolctl import threadpool_limits
 
 
-class Clicks:
-    def __init__(self, folder: Path) -> None:
-        train, shown, hidden = (pd.read_csv(folder / f"{name}.csv") for name in ("train", "test_history", "test"))
-        self.items = pd.Index(train["item"].unique())
-        self.train = self.matrix(train, train)
-        self.shown, self.hidden = self.matrix(shown, hidden), self.matrix(hidden, hidden)
-
-    def matrix(self, rows: Any, whose: Any) -> Any:
-        people = pd.Index(whose["user"].unique())
-        users, items = people.get_indexer(rows["user"]), self.items.get_indexer(rows["item"])
-        kept = (users >= 0) & (items >= 0)
-        return sparse.csr_matrix(
-            (np.ones(kept.sum(), "f4"), (users[kept], items[kept])), (len(people), len(self.items))
-        )
-
-    def figures(self, seconds: float, score: Callable[[Any], Any]) -> Figures:
-        gains, ratios = 1 / np.log2(2 + np.arange(100)), []
-        for scores, shown, hidden in zip(np.array(score(self.shown), "f4"), self.shown, self.hidden):
-            scores[shown.indices] = -np.inf
-            hits = np.isin(np.argsort(-scores, kind="stable")[:100], hidden.indices)
-            if hidden.nnz:
-                ratios.append(gains[: len(hits)] @ hits / gains[: hidden.nnz].sum())
-        return {"seconds": seconds, "ndcg@100": float(np.mean(ratios))}
+def irspack_scorer(clicks: Clicks, recommender: Any) -> Any:
+    if clicks.are_new:
+        return lambda users: recommender.get_score_cold_user(clicks.shown[users])
+    return recommender.get_score
 
 
-def irspack(folder: Path, model: str, **settings: float) -> Figures:
+def irspack(folder: Path, model: str, **settings: float) -> Timed:
     import irspack as library
 
     clicks = Clicks(folder)
     recommender = getattr(library, f"{model}Recommender")(clicks.train, **settings)
-    return clicks.figures(timed(recommender.learn), recommender.get_score_cold_user)
+    return timed(recommender.learn), lambda: clicks.figures(irspack_scorer(clicks, recommender))
 
 
-def sklearn_nmf(folder: Path, factors: int) -> Figures:
-    from sklearn.decomposition import NMF
+def irspack_tuned(folder: Path, budget: int) -> Timed:
+    """irspack's own search of its two best models, on the validation users. A trial that has begun may finish."""
+    import irspack as library
 
-    clicks, model = Clicks(folder), NMF(n_components=factors, init="nndsvda")
-    return clicks.figures(
-        timed(lambda: model.fit(clicks.train)), lambda rows: model.transform(rows) @ model.components_
-    )
+    clicks = Clicks(folder)
+    judge = library.EvaluatorWithColdUser(*clicks.held_out("valid"), cutoff=100)
+    began = time.perf_counter()
+    finalists = []
+    for model in (library.EDLAERecommender, library.IALSRecommender):
+        settings, _ = model.tune(clicks.train, judge, n_trials=10_000, timeout=budget / 2, tuning_random_seed=0)
+        finalists.append(model(clicks.train, **settings).learn())
+    winner = max(finalists, key=judge.get_target_score)
+    return time.perf_counter() - began, lambda: clicks.figures(irspack_scorer(clicks, winner))
 
 
-def implicit_top_ten(folder: Path, factors: int) -> Figures:
-    """Only the batch `recommend` for every user is timed, with the better of its two ways to use the cores."""
+def implicit_als(folder: Path, **settings: float) -> Timed:
     from implicit.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits
+
+    clicks = Clicks(folder)
+    # implicit asks for this, since it runs threads of its own.
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(**settings, random_state=0)
+        seconds = timed(lambda: model.fit(clicks.train, show_progress=False))
+    return seconds, lambda: clicks.figures(lambda users: model.user_factors[users] @ model.item_factors.T)
+
+
+def implicit_top_ten(folder: Path, factors: int) -> Timed:
+    """Only the batch `recommend` for every user is timed."""
+    from implicit.als import AlternatingLeastSquares
 
     clicks = Clicks(folder).train
     with threadpool_limits(1, "blas"):
         model = AlternatingLeastSquares(factors, regularization=30.0, alpha=3.0, iterations=2, random_state=0)
         model.fit(clicks, show_progress=False)
-        alone = timed(lambda: model.recommend(np.arange(clicks.shape[0]), clicks, N=10))
-    return {"seconds": min(alone, timed(lambda: model.recommend(np.arange(clicks.shape[0]), clicks, N=10)))}
+        return timed(lambda: model.recommend(np.arange(clicks.shape[0]), clicks, N=10)), dict
 
 
-def pytorch_vae(folder: Path, epochs: int) -> Figures:
-    """Mult-VAE with layers of 600, 200 and 600 on dense batches of 500. The seconds are of one epoch."""
+def sansa(folder: Path, ridge: float, density: float) -> Timed:
+    import sansa as library
+
+    clicks = Clicks(folder)
+    factorizer = library.ICFGramianFactorizerConfig(factorization_shift_step=1e-3, factorization_shift_multiplier=2.0)
+    inverter = library.UMRUnitLowerTriangleInverterConfig(scans=1, finetune_steps=5)
+    model = library.SANSA(library.SANSAConfig(ridge, density, factorizer, inverter))
+    # The fit rescales the matrix that it is given.
+    copy = clicks.train.copy()
+    seconds = timed(lambda: model.fit(copy))
+    return seconds, lambda: clicks.figures(lambda users: model.forward(clicks.shown[users]).toarray())
+
+
+def sklearn_nmf(folder: Path, factors: int) -> Timed:
+    from sklearn.decomposition import NMF
+
+    clicks = Clicks(folder)
+    model = NMF(n_components=factors, init="nndsvda")
+    seconds = timed(lambda: model.fit(clicks.train))
+    return seconds, lambda: clicks.figures(lambda users: model.transform(clicks.shown[users]) @ model.components_)
+
+
+def pytorch_vae(folder: Path, epochs: int) -> Timed:
+    """Mult-VAE with layers of 600, 200 and 600 on dense batches of 500."""
     import torch
     from torch import nn
 
@@ -92,4 +109,4 @@ def pytorch_vae(folder: Path, epochs: int) -> Figures:
     def score(rows: Any) -> Any:
         return decoder(encoder(nn.functional.normalize(torch.from_numpy(rows.toarray())))[:, :200]).detach().numpy()
 
-    return clicks.figures((time.perf_counter() - began) / epochs, score)
+    return time.perf_counter() - began, lambda: clicks.figures(lambda users: score(clicks.shown[users]))

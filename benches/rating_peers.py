@@ -1,21 +1,17 @@
-"""Other tools' rating models on a split folder. Each returns its seconds, and its test errors if it has any."""
+"""Other tools' rating models on a split folder. Imports and reading the files are not timed."""
 
 import ctypes
 import os
 import statistics
 import subprocess
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from peer import Figures, Timed, timed
 from scipy import sparse
-
-Figures = dict[str, float]
-STEPS = 15
+from sources import KEPT
 
 
 class Ratings:
@@ -44,13 +40,7 @@ class Ratings:
         return [np.float32(6.9), *biases, *(random.normal(0, 0.35, (count, 3)).astype("f4") for count in sides)]
 
 
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
-def pytorch_step(folder: Path) -> Figures:
+def pytorch_step(folder: Path, steps: int) -> Timed:
     import torch
 
     data = Ratings(folder)
@@ -66,10 +56,10 @@ def pytorch_step(folder: Path) -> Figures:
         (errors.abs().sum() + 0.1 * sum(table.square().sum() for table in variables[1:])).backward()
         adam.step()
 
-    return {"seconds": statistics.median(timed(step) for _ in range(STEPS))}
+    return statistics.median(timed(step) for _ in range(steps)), dict
 
 
-def xla_step(folder: Path) -> Figures:
+def xla_step(folder: Path, steps: int) -> Timed:
     import tensorflow.compat.v1 as tf
 
     data = Ratings(folder)
@@ -85,50 +75,41 @@ def xla_step(folder: Path) -> Figures:
         update = tf.train.AdamOptimizer(0.01).minimize(objective)
     with tf.Session() as graph:
         graph.run(tf.global_variables_initializer())
-        return {"seconds": statistics.median(timed(lambda: graph.run([update, objective])) for _ in range(STEPS))}
+        return statistics.median(timed(lambda: graph.run([update, objective])) for _ in range(steps)), dict
 
 
-def libmf(folder: Path, passes_only: bool = False) -> Figures:
-    """Built with AVX from the mf.cpp in $LIBMF_SOURCE. Eleven passes, the best of five fits."""
-    data, source = Ratings(folder), Path(os.environ["LIBMF_SOURCE"])
-    with tempfile.TemporaryDirectory() as scratch:
-        flags = [
-            "-O3",
-            "-mavx",
-            "-DUSEAVX",
-            "-DUSEOMP",
-            "-fopenmp",
-            "-shared",
-            "-fPIC",
-            "-include",
-            "string",
-            f"-I{source}",
-        ]
-        files = [str(source / "mf.cpp"), str(Path(__file__).with_name("libmf_driver.cpp"))]
-        subprocess.run(["c++", *flags, *files, "-o", f"{scratch}/libmf.so"], check=True)
-        library = ctypes.CDLL(f"{scratch}/libmf.so")
+def compiled_libmf() -> Path:
+    """Built with AVX from the mf.cpp in $LIBMF_SOURCE, and kept for later runs."""
+    library = KEPT / "libmf.so"
+    if not library.exists():
+        KEPT.mkdir(parents=True, exist_ok=True)
+        source = Path(os.environ["LIBMF_SOURCE"])
+        flags = ["-O3", "-mavx", "-DUSEAVX", "-DUSEOMP", "-fopenmp", "-shared", "-fPIC", "-include", "string"]
+        files = [source / "mf.cpp", Path(__file__).with_name("libmf_driver.cpp")]
+        subprocess.run(["c++", *flags, f"-I{source}", *files, "-o", library], check=True)
+    return library
+
+
+def libmf(folder: Path, passes: int = 11) -> Timed:
+    data = Ratings(folder)
+    library = ctypes.CDLL(str(compiled_libmf()))
     library.fit.restype = ctypes.c_double
     rows = np.rec.fromarrays([data.user, data.item, data.rating], formats="i4,i4,f4")
     pairs = np.rec.fromarrays([data.test_user, data.test_item, data.test_rating], formats="i4,i4,f4")
-
-    def fit(passes: int) -> float:
-        known, asked = ((ctypes.c_void_p(table.ctypes.data), ctypes.c_long(len(table))) for table in (rows, pairs))
-        return float(min(library.fit(*known, data.users, data.items, passes, os.cpu_count(), *asked) for _ in range(5)))
-
-    one, eleven = fit(1), fit(11)
-    return {"seconds": (eleven - one) * 1.1 if passes_only else eleven, **data.errors(pairs.f2)}
+    known, asked = ((ctypes.c_void_p(table.ctypes.data), ctypes.c_long(len(table))) for table in (rows, pairs))
+    return library.fit(*known, data.users, data.items, passes, os.cpu_count(), *asked), lambda: data.errors(pairs.f2)
 
 
-def cmfrec(folder: Path) -> Figures:
+def cmfrec(folder: Path) -> Timed:
     from cmfrec import CMF
 
     data = Ratings(folder)
     frame = pd.DataFrame({"UserId": data.user, "ItemId": data.item, "Rating": data.rating})
     model = CMF(k=50, lambda_=0.07, scale_lam=True, use_float=True, verbose=False, precompute_for_predictions=False)
-    return {"seconds": timed(lambda: model.fit(frame)), **data.errors(model.predict(data.test_user, data.test_item))}
+    return timed(lambda: model.fit(frame)), lambda: data.errors(model.predict(data.test_user, data.test_item))
 
 
-def myfm(folder: Path, ordinal: bool = True, factors: int = 16) -> Figures:
+def myfm(folder: Path, ordinal: bool, factors: int) -> Timed:
     """200 sweeps, with what each user rated and who rated each item as features."""
     from myfm import MyFMOrderedProbit, MyFMRegressor, RelationBlock
 
@@ -144,11 +125,15 @@ def myfm(folder: Path, ordinal: bool = True, factors: int = 16) -> Figures:
     model = (MyFMOrderedProbit if ordinal else MyFMRegressor)(rank=factors, random_seed=0)
     options = {"group_shapes": [data.users, data.items, data.items, data.users], "n_iter": 200, "n_kept_samples": 190}
     seconds = timed(lambda: model.fit(None, ranks if ordinal else data.rating.astype("f8"), X_rel=known, **options))
-    if not ordinal:
-        return {"seconds": seconds, **data.errors(model.predict(None, asked))}
-    chances = model.predict_proba(None, asked)
-    return {"seconds": seconds, **data.errors(chances @ steps, steps[np.argmax(chances.cumsum(1) >= 0.5, axis=1)])}
+
+    def test() -> Figures:
+        if not ordinal:
+            return data.errors(model.predict(None, asked))
+        chances = model.predict_proba(None, asked)
+        return data.errors(chances @ steps, steps[np.argmax(chances.cumsum(1) >= 0.5, axis=1)])
+
+    return seconds, test
 
 
-def pandas_parse(file: Path) -> Figures:
-    return {"seconds": min(timed(lambda: pd.read_csv(file)) for _ in range(3))}
+def pandas_parse(file: Path) -> Timed:
+    return timed(lambda: pd.read_csv(file)), dict
