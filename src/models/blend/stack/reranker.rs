@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub struct Rescorer {
     feature_mean: Weight,
     feature_scale: Weight,
-    /// Only runs of format 1 have these. A fit learns none, since rare items' terms overfit.
+    /// Only stored runs have these. A fit learns none, since rare items' terms overfit.
     item_terms: Option<Weight>,
     layers: [Linear; 3],
 }
