@@ -40,7 +40,7 @@ impl Rescorer {
         let inputs = (features.flatten(0, 1) - &*self.feature_mean) * &*self.feature_scale;
         let mut hidden = first.forward(&inputs);
         if let Some(terms) = &self.item_terms {
-            hidden = hidden + terms.index_select(0, &items.view(-1));
+            hidden += terms.index_select(0, &items.view(-1));
         }
         last.forward(&second.forward(&hidden.relu_()).relu_()).view_as(items)
     }
