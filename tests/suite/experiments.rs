@@ -186,7 +186,8 @@ fn validation_is_carved_as_the_test_was() {
         let rows = String::from_iter((0..40).flat_map(|user| steps.clone().map(move |step| (user, step))).map(row));
         format!("user,item,time{}\n{rows}", if rating.is_empty() { "" } else { ",rating" })
     };
-    let times: [(fn(u32, u32) -> u32, &str); 3] = [
+    type Timing = fn(u32, u32) -> u32;
+    let times: [(Timing, &str); 3] = [
         (|_, step| step, "the latest tenth"),
         (|user, step| 100 * user + step, "latest rows"),
         (|_, step| 100 - step, "at random"),
