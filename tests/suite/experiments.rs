@@ -267,7 +267,7 @@ fn a_study_is_swept_and_repeated() {
     let results = standings["results"].as_array().unwrap();
     // Two models at two values, and `mean`.
     assert_eq!(results.len(), 5);
-    assert!(results.iter().all(|result| result["test_spread"]["mae"].as_f64().unwrap() > 0.0));
+    assert!(results.iter().all(|result| result["valid_spread"]["mae"].as_f64().unwrap() > 0.0));
     assert!(sandbox.read("study/cases.csv").starts_with("user,item,"));
 }
 
