@@ -20,8 +20,17 @@ mod tests;
 
 use crate::{
     compute::singular,
-    model::weights::PERSONAL,
-    models::parts::{prelude::*, shared_users::powers_of_lengths},
+    model::{
+        settings::{self, Settings},
+        weights::PERSONAL,
+    },
+    models::parts::{
+        item_weights::MOST_UNSEARCHED,
+        prelude::*,
+        probe::{self, Probe, climb},
+        shared_users::powers_of_lengths,
+    },
+    recipe::Registry,
     train::Log,
 };
 use filter::Filter;
@@ -29,6 +38,8 @@ use std::time::Instant;
 
 /// By default, the eigenvectors hold no more numbers than this.
 const MOST_NUMBERS: usize = 1 << 27;
+/// The weight that takes the place of `low_pass`.
+const SEARCHED: &str = "searched_low_pass";
 
 /// A polynomial filter on the item graph, with a low-rank pass.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +71,9 @@ pub struct Spectral {
     /// An item's score is divided by its clicks to this power.
     #[schemars(range(min = -1.0, max = 2.0))]
     pub discount: f64,
+    /// Whether a short search on hidden clicks corrects `low_pass`. Setting that turns this off.
+    #[serde(default)]
+    pub search: bool,
     /// For scoring: `graph` (plain libtorch, on any device), fused (tuned for the CPU), or auto.
     pub engine: Engine,
 }
@@ -91,8 +105,15 @@ impl Recipe for Spectral {
             shrinkage: tidy(0.6 * size.clicks_per_item()),
             item_damping: 0.25,
             discount: tidy((0.1 * size.clicks_per_item().ln() - 0.05).clamp(0.25, 0.4)),
+            search: size.items > MOST_UNSEARCHED,
             engine: Engine::Auto,
         }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        let mut defaults = Self::defaults(size);
+        defaults.search &= !overrides.contains_key("low_pass");
+        settings::apply(Self::NAME, &defaults, overrides)
     }
 
     fn uses_gpu(&self) -> bool {
@@ -100,23 +121,21 @@ impl Recipe for Spectral {
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        const KIND: &str = "eigenpairs of spectral";
-        let key = format!("{KIND} {} {} {}", self.rank, self.user_damping, self.shrinkage);
-        if let Some((weights, log)) = trainer.memo.get(&key) {
-            trainer.log.absorb(log);
-            return Ok(weights.clone());
-        }
-        let began = Instant::now();
-        let weights = self.decompose(trainer)?;
-        let log = Log { reused_seconds: began.elapsed().as_secs_f64(), ..Log::default() };
-        // They are large, so only the latest are kept.
-        trainer.memo.retain(|key, _| !key.starts_with(KIND));
-        trainer.memo.insert(key, (weights.clone(), log));
-        Ok(weights)
+        let weights = self.remembered_decomposition(trainer)?;
+        let Some(probe) = self.search.then(|| Probe::carve(trainer)).flatten() else { return Ok(weights) };
+        let probed = self.decompose(&probe.shown, trainer)?;
+        let low_pass = |step: i32| self.low_pass * 2_f64.powi(step);
+        let best = climb(-3..=4, 0.01, |step| {
+            trainer.deadline.check()?;
+            probe.merits(&Filter::new(&Self { low_pass: low_pass(step), ..*self }, &probed)?)
+        })?;
+        probe::tell(trainer, "low_pass", self.low_pass, low_pass(best));
+        Ok(weights.with_number(SEARCHED, low_pass(best)))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        let filter = Filter::new(self, weights)?;
+        let low_pass = weights.number(SEARCHED).map_or(self.low_pass, f64::from);
+        let filter = Filter::new(&Self { low_pass, ..*self }, weights)?;
         Ok(if self.engine.is_graph(device) {
             Box::new(graph::GraphFilter::new(filter, device))
         } else {
@@ -126,6 +145,22 @@ impl Recipe for Spectral {
 }
 
 impl Spectral {
+    fn remembered_decomposition(&self, trainer: &mut Trainer) -> Result<Weights> {
+        const KIND: &str = "eigenpairs of spectral";
+        let key = format!("{KIND} {} {} {}", self.rank, self.user_damping, self.shrinkage);
+        if let Some((weights, log)) = trainer.memo.get(&key) {
+            trainer.log.absorb(log);
+            return Ok(weights.clone());
+        }
+        let began = Instant::now();
+        let weights = self.decompose(trainer.data, trainer)?;
+        let log = Log { reused_seconds: began.elapsed().as_secs_f64(), ..Log::default() };
+        // They are large, so only the latest are kept.
+        trainer.memo.retain(|key, _| !key.starts_with(KIND));
+        trainer.memo.insert(key, (weights.clone(), log));
+        Ok(weights)
+    }
+
     /// `G`, times `scale`.
     fn normalised(&self, by_user: &Sparse, by_item: &Sparse, scale: f32) -> Sparse {
         let of_users = powers_of_lengths(by_user, -self.user_damping / 2.0);
@@ -138,8 +173,7 @@ impl Spectral {
     }
 
     /// The clicks, `rank` eigenvectors of `GᵀG`, and one eigenvalue more, which is where the pass ends.
-    fn decompose(&self, trainer: &Trainer) -> Result<Weights> {
-        let data = trainer.data;
+    fn decompose(&self, data: &Training, trainer: &Trainer) -> Result<Weights> {
         let count = self.rank + 1;
         let floats = singular::floats_needed([data.users, data.items], count);
         memory::require_on(trainer.device, floats, &format!("spectral on {} items", data.items), "lower rank")?;
