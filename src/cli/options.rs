@@ -11,7 +11,8 @@ use std::{
     path::{Path, PathBuf},
 };
 use tchrec::{
-    Dataset, Device, Goal, Lab, MODELS, Metric, ModelKind, Protocol, Recommender, Request, Settings, Split, Task,
+    Dataset, Device, Goal, Lab, MODELS, Metric, ModelKind, Moment, Protocol, Recommender, Request, Settings, Split,
+    Task,
     report::{Format, Grid},
     system,
 };
@@ -193,24 +194,31 @@ pub struct Division {
     /// The number of folds; implies --split kfold [default: 5]
     #[arg(long, value_name = "K", value_parser = value_parser!(u8).range(2..=100))]
     folds: Option<u8>,
+    /// Where the test begins, as in 2024-01-31; implies --split time
+    #[arg(long, value_name = "DATE")]
+    cut: Option<Moment>,
     /// For ranking, the least rating that is a click [default: above 70% of the scale's top]
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     min_rating: Option<f32>,
+    /// What a person already has may be offered, and counts as a hit; the default split is then by time
+    #[arg(long)]
+    repeats: bool,
 }
 
 impl Division {
     /// One for each fold.
     pub fn protocols(&self) -> Result<Vec<Option<Protocol>>> {
-        let method = self.split.or(self.folds.map(|_| Method::Kfold));
+        let method = self.split.or(self.folds.map(|_| Method::Kfold)).or(self.cut.map(|_| Method::Time));
         let count = self.folds.map_or(5, usize::from);
         ensure!(self.folds.is_none() || method == Some(Method::Kfold), "--folds goes with --split kfold");
+        ensure!(self.cut.is_none() || method == Some(Method::Time), "--cut goes with --split time");
         Ok(match method {
             None => vec![None],
             Some(Method::Random) => vec![Some(Protocol::Random)],
             Some(Method::Kfold) => (0..count).map(|index| Some(Protocol::Fold { index, count })).collect(),
             Some(Method::Users) => vec![Some(Protocol::Users { one_in: 10 })],
             Some(Method::Last) => vec![Some(Protocol::Last)],
-            Some(Method::Time) => vec![Some(Protocol::Time)],
+            Some(Method::Time) => vec![Some(self.cut.map_or(Protocol::Time, Protocol::Cut))],
         })
     }
 
@@ -218,7 +226,11 @@ impl Division {
     pub fn natural_task(&self, data: &Dataset) -> Task {
         let hides_users =
             self.split == Some(Method::Users) || data.preset().is_some_and(|parts| parts.test.shown.is_some());
-        if !data.has_ratings() || hides_users || self.min_rating.is_some() { Task::Ranking } else { Task::Rating }
+        if !data.has_ratings() || hides_users || self.min_rating.is_some() || self.repeats {
+            Task::Ranking
+        } else {
+            Task::Rating
+        }
     }
 
     pub fn goal(&self, data: &Dataset, task: Task) -> Result<Goal> {
@@ -229,7 +241,8 @@ impl Division {
         if self.min_rating.is_some() && !data.has_ratings() {
             tell("--min-rating has no effect: the data has no ratings");
         }
-        Goal::new(data, task, self.min_rating)
+        let goal = Goal::new(data, task, self.min_rating)?;
+        if self.repeats { goal.with_repeats() } else { Ok(goal) }
     }
 
     /// The first fold, with its summary told.

@@ -30,13 +30,13 @@ pub struct Reading {
     /// The ratings, or `none` to read every row as a click
     #[arg(long, value_name = "COLUMN")]
     rating_column: Option<String>,
-    /// Counts, hours or quantities, of which any above 0 is a click; or `none`
+    /// Counts, hours or quantities, which weigh the clicks; below 0 is a return; or `none`
     #[arg(long, value_name = "COLUMN")]
     weight_column: Option<String>,
     /// Each row's kind of event, or `none`
     #[arg(long, value_name = "COLUMN")]
     event_column: Option<String>,
-    /// Each kind of event, as in view=1,buy=1,dislike=0; above 0 is a click, and 0 is seen but not liked
+    /// The weight of each kind of event, as in view=1,buy=5,dislike=0; 0 is seen but not liked
     #[arg(long, value_name = "KIND=WEIGHT", value_delimiter = ',', value_parser = event)]
     events: Vec<(String, f32)>,
     /// The times, or `none`

@@ -37,6 +37,9 @@ pub struct Recommend {
     /// Name the person's own items that contributed most
     #[arg(long)]
     explain: bool,
+    /// Also offer what the person already has and likes
+    #[arg(long)]
+    repeats: bool,
     #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
@@ -75,7 +78,7 @@ impl Recommend {
             .map(Audience::User)
             .or(histories.as_deref().map(Audience::Newcomers))
             .unwrap_or(Audience::Everyone);
-        let request = Request { explain: self.explain, ..self.filters.request(&recommender)? };
+        let request = Request { explain: self.explain, repeats: self.repeats, ..self.filters.request(&recommender)? };
         let columns = &["user", "rank", "item", "score", "title", "because"][..if self.explain { 6 } else { 5 }];
         let mut writer = RowWriter::new(stdout(), common.format(), "recommendations", columns);
         recommender.recommend(audience, &request, &Console::default(), |person, list| {

@@ -3,10 +3,11 @@
 //! It is held out of the training rows in the way that the test seems to have been, so that both reward the same models.
 
 use super::{
+    goal::Goal,
     parts::{Part, Parts},
-    protocol::{Protocol, for_each_user, generator, hold_out},
+    protocol::{Protocol, cut_latest, for_each_user, generator, hold_out},
     rows::{Rows, counts},
-    training::Task,
+    training::{Ahead, Task},
 };
 use rand::seq::SliceRandom;
 
@@ -15,49 +16,33 @@ const MOST_USERS: usize = 10_000;
 
 impl Parts {
     /// The same parts, with some training rows moved to validation, and in words which. `None` if there are too few.
-    pub(super) fn carved(&self, task: Task, seed: u64) -> Option<(Self, &'static str)> {
+    pub(super) fn carved(&self, goal: Goal, ahead: Ahead, seed: u64) -> Option<(Self, &'static str)> {
         let rows = &self.train;
-        let by_protocol = |protocol: Protocol| {
-            let parts = protocol.divide(rows, seed).ok()?;
+        let ((train, valid), method) = if self.test.shown.is_some() && goal.task == Task::Ranking {
+            let parts = Protocol::Users { one_in: 10 }.divide(rows, seed).ok()?;
             // The protocol's own validation rows go back to training.
             let rest =
                 parts.valid.shown.iter().fold(parts.train.chain(&parts.valid.hidden), |all, rows| all.chain(rows));
-            Some((rest, parts.test))
-        };
-        let latest = |rows: &Rows| rows.times()?.iter().copied().max();
-        let earliest = self.test.hidden.times().and_then(|times| times.iter().copied().min());
-        let is_later = latest(rows).zip(earliest).is_some_and(|(latest, earliest)| latest <= earliest);
-        let ((train, valid), method) = if self.test.shown.is_some() && task == Task::Ranking {
-            (by_protocol(Protocol::Users { one_in: 10 })?, "a tenth of the users")
-        } else if is_later && let Some(divided) = by_protocol(Protocol::Time) {
-            (divided, "the latest tenth")
-        } else if self.tests_each_users_latest() {
-            (self.within_users(seed, true), "some users' latest rows")
-        } else if task == Task::Ranking {
-            (self.within_users(seed, false), "some users' rows at random")
+            ((rest, parts.test), "a tenth of the users")
+        } else if ahead == Ahead::Period
+            && let Some(divided) = latest_tenth(&rows.events())
+        {
+            (merged_apart(divided, goal), "the latest tenth")
+        } else if ahead != Ahead::Any {
+            (merged_apart(self.within_users(&rows.events(), seed, true), goal), "some users' latest rows")
+        } else if goal.task == Task::Ranking {
+            (self.within_users(rows, seed, false), "some users' rows at random")
         } else {
             let (train, hidden) = hold_out(rows, 0.1, seed);
             ((train, hidden.into()), "a random tenth")
         };
-        let is_usable = !train.is_empty() && !valid.hidden.is_empty();
+        let is_usable = !train.is_empty() && !valid.wanted(goal.repeats).is_empty();
         let valid = Part { seen: self.valid.seen.clone(), ..valid };
         is_usable.then(|| (Self { train, valid, test: self.test.clone() }, method))
     }
 
-    /// Whether no test row is earlier than a training row of its user.
-    fn tests_each_users_latest(&self) -> bool {
-        let Some((times, test_times)) = self.train.times().zip(self.test.hidden.times()) else { return false };
-        let mut latest = vec![i64::MIN; counts(self.train.users(), 0).len()];
-        for (&user, &time) in self.train.users().iter().zip(times) {
-            latest[user as usize] = time.max(latest[user as usize]);
-        }
-        let is_latest = |(&user, time): (&u32, &i64)| latest.get(user as usize).is_none_or(|latest| latest <= time);
-        self.test.hidden.users().iter().zip(test_times).all(is_latest)
-    }
-
     /// Half of the users hide a fifth of their rows, or one row if the test has one for each user.
-    fn within_users(&self, seed: u64, in_order: bool) -> (Rows, Part) {
-        let rows = &self.train;
+    fn within_users(&self, rows: &Rows, seed: u64, in_order: bool) -> (Rows, Part) {
         let random = &mut generator(seed);
         let sizes = counts(rows.users(), 0);
         let mut eligible = Vec::from_iter((0..sizes.len()).filter(|&user| sizes[user] > 1));
@@ -78,4 +63,16 @@ impl Parts {
         });
         (rows.filter(|row| !is_hidden[row]), rows.filter(|row| is_hidden[row]).into())
     }
+}
+
+fn latest_tenth(log: &Rows) -> Option<(Rows, Part)> {
+    let times = log.times()?;
+    let start = cut_latest(&mut times.to_vec(), times.len().div_ceil(10)).ok()?;
+    Some((log.filter(|row| times[row] < start), log.filter(|row| times[row] >= start).into()))
+}
+
+/// Merges the repeats on each side of a cut in time.
+fn merged_apart((train, valid): (Rows, Part), goal: Goal) -> (Rows, Part) {
+    let parts = Parts { train, valid, test: Part::default() }.map(|log| goal.merge(log)).without_repeats(|_, _| true);
+    (parts.train, parts.valid)
 }

@@ -1,6 +1,6 @@
 //! Everything that was read from one source.
 
-use super::{catalogue::Catalogue, goal::Goal, ids::Ids, parts::Parts, repeats::merged, rows::Rows, scale::Scale};
+use super::{catalogue::Catalogue, goal::Goal, ids::Ids, parts::Parts, rows::Rows, scale::Scale};
 use crate::compute::cached::Cached;
 use anyhow::{Result, ensure};
 use std::{
@@ -31,28 +31,34 @@ pub struct Dataset {
     pub(super) fingerprint: Arc<OnceLock<String>>,
 }
 
+/// Returns are no events.
+fn count_events(log: &Rows) -> usize {
+    log.amounts().map_or(log.len(), |amounts| amounts.iter().filter(|&&amount| amount >= 0.0).count())
+}
+
 impl Dataset {
     /// Takes every row of a log.
     pub(super) fn with_events(mut self, events: Rows) -> Result<Self> {
-        let pairs = merged(&events);
         let goal = Goal::widest(self.has_ratings);
+        let pairs = goal.merge(&events);
         self.rows = goal.select(&pairs);
-        self.unrated = goal.reject(&pairs).without_times();
-        self.note_merging(events.len() - pairs.len())?;
+        self.unrated = goal.reject(&pairs);
+        self.note_merging(count_events(&events) - pairs.len())?;
         self.events = events.times().is_some().then_some(events);
         Ok(self)
     }
 
     /// Takes every row of a split folder's files.
     pub(super) fn with_preset(mut self, files: Parts) -> Result<Self> {
-        let count = |parts: &Parts| parts.files().iter().map(|(_, rows)| rows.len()).sum::<usize>();
-        let pairs = files.map(merged);
-        let parts = pairs.for_goal(Goal::widest(self.has_ratings)).without_repeats(|earlier, later| earlier < later);
+        let count = |parts: &Parts| parts.files().iter().map(|(_, rows)| count_events(rows)).sum::<usize>();
+        let goal = Goal::widest(self.has_ratings);
+        let pairs = files.map(|rows| goal.merge(rows));
+        let parts = pairs.for_goal(goal).without_repeats(|earlier, later| earlier < later);
         parts.check_apart()?;
         let used = parts.files().into_iter().filter(|(stem, _)| !stem.ends_with("seen"));
-        self.rows = used.fold(Rows::default(), |all, (_, rows)| all.chain(rows));
+        self.rows = used.fold(Rows::default(), |all, (_, rows)| all.chain(&rows.bare()));
         self.unrated = parts.valid.seen.chain(&parts.test.seen);
-        self.note_merging(count(&files) - count(&pairs))?;
+        self.note_merging(count(&files) - pairs.files().iter().map(|(_, rows)| rows.len()).sum::<usize>())?;
         self.preset = Some(parts);
         Ok(self)
     }
@@ -155,6 +161,8 @@ impl Dataset {
             ] {
                 digest.update(crc32c::crc32c(bytes).to_le_bytes());
             }
+            rows.amounts()
+                .inspect(|amounts| digest.update(crc32c::crc32c(bytemuck::cast_slice(amounts)).to_le_bytes()));
         }
         self.users.names().chain(self.items.ids.names()).for_each(|name| digest.update([name, "\n"].concat()));
         digest.update(serde_json::to_vec(&self.items.details).unwrap_or_default());

@@ -1,6 +1,11 @@
 //! Which rows a task learns from.
 
-use super::{dataset::Dataset, rows::Rows, training::Task};
+use super::{
+    dataset::Dataset,
+    repeats::{merged, merged_clicks},
+    rows::Rows,
+    training::Task,
+};
 use anyhow::{Result, ensure};
 
 /// A task, and for ranking the least rating that counts as a click.
@@ -8,6 +13,8 @@ use anyhow::{Result, ensure};
 pub struct Goal {
     pub(crate) task: Task,
     pub(crate) min_rating: Option<f32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) repeats: bool,
 }
 
 impl Goal {
@@ -20,12 +27,18 @@ impl Goal {
         );
         let has_threshold = task == Task::Ranking && data.has_ratings;
         let min_rating = has_threshold.then(|| min_rating.map_or_else(|| usual_threshold(data), Ok)).transpose()?;
-        Ok(Self { task, min_rating })
+        Ok(Self { task, min_rating, repeats: false })
+    }
+
+    /// Lets what a person already has be offered to them, and count as a hit.
+    pub fn with_repeats(self) -> Result<Self> {
+        ensure!(self.task == Task::Ranking, "--repeats is for ranking models; rating models make no lists to score");
+        Ok(Self { repeats: true, ..self })
     }
 
     /// Every row that any task could use: all ratings, or all clicks.
     pub(crate) fn widest(has_ratings: bool) -> Self {
-        Self { task: if has_ratings { Task::Rating } else { Task::Ranking }, min_rating: None }
+        Self { task: if has_ratings { Task::Rating } else { Task::Ranking }, min_rating: None, repeats: false }
     }
 
     /// Whether a row with this value is used. An unrated row never is, nor is a dislike among clicks.
@@ -39,9 +52,14 @@ impl Goal {
         if self.min_rating.is_some() { taken.with_ratings(vec![1.0; taken.len()]) } else { taken }
     }
 
+    /// One row for each user and item of a log.
+    pub(crate) fn merge(self, log: &Rows) -> Rows {
+        if self.task == Task::Ranking && self.min_rating.is_none() { merged_clicks(log) } else { merged(log) }
+    }
+
     /// The rows that [`Goal::select`] leaves out.
     pub(crate) fn reject(self, rows: &Rows) -> Rows {
-        rows.with_values(|value| !self.takes(value))
+        rows.bare().with_values(|value| !self.takes(value))
     }
 }
 

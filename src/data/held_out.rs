@@ -23,6 +23,8 @@ pub struct Lists {
     pub histories: Histories,
     /// Each training item's rows, by which someone with no history is served.
     pub support: Vec<u32>,
+    /// Whether people's own items are on offer.
+    pub repeats: bool,
 }
 
 /// What a held-out part had that could not be scored.
@@ -62,17 +64,18 @@ impl Lists {
         also_seen: &[&Rows],
         shape: [usize; 2],
         support: &[u32],
+        repeats: bool,
     ) -> (Self, LeftOut) {
-        let is_held_out = Vec::from_iter(counts(part.hidden.users(), shape[0]).into_iter().map(|rows| rows > 0));
+        let rows = part.wanted(repeats);
+        let is_held_out = Vec::from_iter(counts(rows.users(), shape[0]).into_iter().map(|rows| rows > 0));
         let histories = Histories::new(evidence, also_seen, shape, Some(&is_held_out));
-        let all_hidden = part.hidden.by_user(shape);
-        let mut left_out = LeftOut { repeats: part.repeats, ..LeftOut::default() };
+        let all_hidden = rows.by_user(shape);
+        let mut left_out = LeftOut { repeats: if repeats { 0 } else { part.repeats }, ..LeftOut::default() };
         let mut users = Vec::new();
         let mut hidden = Sparse::new(support.len());
         let mut last_holder = vec![usize::MAX; shape[1]];
         for user in (0..shape[0]).filter(|&user| is_held_out[user]) {
-            let known = histories.evidence.indices(user).iter().chain(histories.also_seen.indices(user));
-            known.for_each(|&item| last_holder[item as usize] = user);
+            histories.barred(user, repeats).for_each(|&item| last_holder[item as usize] = user);
             let mut wanted = Vec::new();
             for &item in all_hidden.indices(user) {
                 match item as usize {
@@ -88,7 +91,7 @@ impl Lists {
                 hidden.push_row(wanted);
             }
         }
-        (Self { users, hidden, histories, support: support.to_vec() }, left_out)
+        (Self { users, hidden, histories, support: support.to_vec(), repeats }, left_out)
     }
 
     /// How many of the users have no click on a training item to show.

@@ -5,7 +5,7 @@ use super::{
     id_column::{IdColumn, NO_ID},
     ids::Ids,
     oddities,
-    rows::Rows,
+    rows::{Rows, Units},
 };
 use crate::io::{
     limits,
@@ -16,6 +16,7 @@ use crate::io::{
     times::{self, Times},
 };
 use anyhow::{Context, Result, bail, ensure};
+use std::ops::Range;
 
 /// Tables are read into one log, so that one reading of their dates and of their scale holds for all.
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct Log {
     user_of: IdColumn,
     item_of: IdColumn,
     values: Vec<f32>,
+    /// The rows whose values are amounts, until the log is finished.
+    weighed: Vec<Range<usize>>,
     times: Times,
     /// The rows, up to the first table without times.
     timed_rows: usize,
@@ -55,7 +58,8 @@ impl Log {
         ensure!(is_alike, "only one of {first} and {} has a rating column", table.name);
         let start = self.len();
         roles.read(table, options, |piece| self.add_piece(piece, &table.name))?;
-        if roles.has_times() && self.timed_rows == start {
+        self.weighed.extend(roles.signal().weighs().then_some(start..self.values.len()));
+        if (roles.has_times() || self.len() == start) && self.timed_rows == start {
             self.timed_rows = self.len();
         }
         if let Roles::Long { user, item, .. } = roles {
@@ -74,8 +78,16 @@ impl Log {
     pub fn add_unrated(&mut self, table: &Table) -> Result<()> {
         let (user, item) = table.outline.pair(&ReadOptions::default()).with_context(|| table.name.clone())?;
         let roles = Roles::Long { user, item, signal: Signal::Clicks, time: None, clock: None };
-        let unrated = |piece: Piece| Piece { values: vec![UNRATED; piece.values.len()], ..piece };
-        roles.read(table, &ReadOptions::default(), |piece| self.add_piece(unrated(piece), &table.name))
+        let is_timed = self.timed_rows == self.len();
+        let unrated = |piece: Piece| {
+            let rows = piece.values.len();
+            Piece { values: vec![UNRATED; rows], times: Times::unknown(if is_timed { rows } else { 0 }), ..piece }
+        };
+        roles.read(table, &ReadOptions::default(), |piece| self.add_piece(unrated(piece), &table.name))?;
+        if is_timed {
+            self.timed_rows = self.len();
+        }
+        Ok(())
     }
 
     fn add_piece(&mut self, piece: Piece, file: &str) -> Result<()> {
@@ -148,13 +160,14 @@ impl Log {
         let file = self.first.as_ref().map(|(file, _)| file.clone()).unwrap_or_default();
         self.punctuation.check().with_context(|| file.clone())?;
         let times = std::mem::take(&mut self.times);
-        let has_times = self.timed_rows == self.len();
+        let has_times = self.timed_rows == self.len() && self.timed_rows > 0;
         let times = has_times.then(|| times.resolve(options.dates, &mut self.notes)).transpose().context(file)?;
+        let (times, clock) = times.unzip();
         let undated = times
             .iter()
             .flatten()
             .zip(&self.values)
-            .filter(|(time, value)| **time == times::UNKNOWN && **value != VOID)
+            .filter(|(time, value)| **time == times::UNKNOWN && value.is_finite())
             .count();
         self.notes.extend((undated > 0).then(|| format!("{undated} row(s) have no time, and count as the earliest")));
         self.check_ids_are_written_one_way()?;
@@ -165,14 +178,35 @@ impl Log {
         if has_gaps {
             self.note_gaps();
         }
+        let amounts = self.take_amounts();
+        let typical_amount = amounts.as_deref().map_or(1.0, median_above_zero);
+        let units = Units { clock: clock.unwrap_or_default(), typical_amount };
         let [users, items] = [&mut self.user_of.indices, &mut self.item_of.indices].map(std::mem::take);
-        let all = Rows::new(users, items, std::mem::take(&mut self.values), times);
+        let all =
+            Rows::new(users, items, std::mem::take(&mut self.values), times).with_amounts(amounts).with_units(units);
         let part = |span: &[usize]| {
             let rows = all.slice(span[0]..span[1]);
             let values = rows.ratings();
             if has_gaps { rows.filter(|row| values[row] != VOID) } else { rows }
         };
         Ok(bounds.windows(2).map(part).collect())
+    }
+
+    /// Each row's amount, if any table had them. Their values become 1 for a click, and otherwise 0.
+    fn take_amounts(&mut self) -> Option<Vec<f32>> {
+        if self.weighed.is_empty() || self.has_ratings() {
+            return None;
+        }
+        let mut amounts = vec![1.0; self.len()];
+        for row in self.weighed.iter().cloned().flatten() {
+            let value = &mut self.values[row];
+            amounts[row] = if *value == VOID { 0.0 } else { std::mem::replace(value, f32::from(*value > 0.0)) };
+        }
+        let returns = amounts.iter().filter(|&&amount| amount < 0.0).count();
+        self.notes.extend(
+            (returns > 0).then(|| format!("{returns} row(s) with a count below 0 are returns, and cancel purchases")),
+        );
+        Some(amounts)
     }
 
     /// Sets aside the values that only mark a title as unrated, and refuses those that may.
@@ -215,8 +249,14 @@ impl Log {
                 _ => counts[2] += usize::from(!self.has_ratings()),
             }
         }
-        let causes = ["no user", "no item", "no event, or a count of 0 or less,"];
+        let causes = ["no user", "no item", "no event, or a count of 0,"];
         let noted = counts.into_iter().zip(causes).filter(|(count, _)| *count > 0);
         self.notes.extend(noted.map(|(count, cause)| format!("{count} row(s) with {cause} skipped")));
     }
+}
+
+fn median_above_zero(amounts: &[f32]) -> f32 {
+    let mut positive = Vec::from_iter(amounts.iter().copied().filter(|&amount| amount > 0.0));
+    let middle = positive.len() / 2;
+    if positive.is_empty() { 1.0 } else { *positive.select_nth_unstable_by(middle, f32::total_cmp).1 }
 }

@@ -1,6 +1,11 @@
 //! Rows divided into training, validation and test parts.
 
-use super::{goal::Goal, repeats, rows::Rows};
+use super::{
+    goal::Goal,
+    repeats,
+    rows::{Rows, index_bound},
+    training::Ahead,
+};
 use crate::io::layout::SPLIT_STEMS;
 use anyhow::{Result, ensure};
 
@@ -26,6 +31,15 @@ pub struct Part {
     pub seen: Rows,
     /// How many rows were left out because their user already had their item.
     pub repeats: usize,
+    /// Those rows. They are still part of a later history, and with [`Goal::with_repeats`] they are to be found.
+    pub again: Rows,
+}
+
+impl Part {
+    /// The rows that are to be found or predicted.
+    pub(crate) fn wanted(&self, repeats: bool) -> Rows {
+        if repeats { self.hidden.chain(&self.again) } else { self.hidden.clone() }
+    }
 }
 
 impl From<Rows> for Part {
@@ -41,6 +55,7 @@ impl Parts {
             shown: part.shown.as_ref().map(&change),
             seen: change(&part.seen),
             repeats: part.repeats,
+            again: change(&part.again),
         };
         Self { train: change(&self.train), valid: part(&self.valid), test: part(&self.test) }
     }
@@ -95,22 +110,37 @@ impl Parts {
 
     /// The same for the test part. The hidden rows of users who were held out for validation stay hidden.
     pub(crate) fn before_test(&self) -> Vec<&Rows> {
-        [&self.train, self.valid.shown.as_ref().unwrap_or(&self.valid.hidden)]
-            .into_iter()
-            .chain(&self.test.shown)
-            .collect()
+        let Part { hidden, shown, again, .. } = &self.valid;
+        let since = shown.as_ref().map_or(vec![hidden, again], |shown| vec![shown]);
+        [&self.train].into_iter().chain(since).chain(&self.test.shown).collect()
+    }
+
+    /// How the last held-out part follows the training rows in time.
+    pub(super) fn ahead(&self) -> Ahead {
+        let part = if self.test.hidden.is_empty() && self.test.again.is_empty() { &self.valid } else { &self.test };
+        let held_out = part.wanted(true);
+        let both = self.train.times().zip(held_out.times()).filter(|_| part.shown.is_none() && !held_out.is_empty());
+        let Some((times, later_times)) = both else { return Ahead::Any };
+        let mut latest = vec![i64::MIN; index_bound(self.train.users())];
+        for (&user, &time) in self.train.users().iter().zip(times) {
+            latest[user as usize] = time.max(latest[user as usize]);
+        }
+        let is_latest = |(&user, time): (&u32, &i64)| latest.get(user as usize).is_none_or(|latest| latest <= time);
+        if !held_out.users().iter().zip(later_times).all(is_latest) || times.iter().min() == later_times.iter().max() {
+            return Ahead::Any;
+        }
+        if latest.iter().max() <= later_times.iter().min() { Ahead::Period } else { Ahead::NextEvent }
     }
 
     /// Leaves out held-out rows whose user and item an earlier part has, if `is_repeat` says so of their two times.
     pub(super) fn without_repeats(&self, is_repeat: impl Fn(i64, i64) -> bool) -> Self {
-        let without = |mut part: Part, earlier: &Rows| {
+        let without = |part: Part, earlier: &Rows| {
             let Some((times, earlier_times)) = part.hidden.times().zip(earlier.times()) else { return part };
             let positions = repeats::positions_in(&part.hidden, earlier);
-            let fresh = part
-                .hidden
-                .filter(|row| positions[row].is_none_or(|at| !is_repeat(earlier_times[at as usize], times[row])));
-            part.repeats += part.hidden.len() - fresh.len();
-            Part { hidden: fresh, ..part }
+            let repeats =
+                |row: usize| positions[row].is_some_and(|at| is_repeat(earlier_times[at as usize], times[row]));
+            let again = part.again.chain(&part.hidden.filter(repeats));
+            Part { hidden: part.hidden.filter(|row| !repeats(row)), repeats: again.len(), again, ..part }
         };
         Self {
             train: self.train.clone(),

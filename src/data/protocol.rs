@@ -3,12 +3,14 @@
 use super::{
     goal::Goal,
     parts::{Part, Parts},
-    repeats::merged,
     rows::{Rows, counts, index_bound},
 };
-use crate::compute::{
-    random::{Random, permutation, stream},
-    sparse::group_positions,
+use crate::{
+    compute::{
+        random::{Random, permutation, stream},
+        sparse::group_positions,
+    },
+    io::clock::{Clock, Moment},
 };
 use anyhow::{Context, Result, ensure};
 use rand::seq::SliceRandom;
@@ -35,6 +37,8 @@ pub enum Protocol {
     Last,
     /// The latest tenth is the test, and the tenth before it validates.
     Time,
+    /// All from this moment on is the test. [`Split::of`](crate::Split::of) carves validation from the rest.
+    Cut(Moment),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,15 +67,15 @@ impl Protocol {
     pub fn divide(self, rows: &Rows, seed: u64) -> Result<Parts> {
         check_size(rows)?;
         let roles = match self {
-            Self::Time | Self::Last => self.roles_in_order(rows, |_| true)?,
+            _ if self.is_ordered() => self.roles_in_order(rows, |_| true)?,
             _ => self.roles_at_random(rows, &mut generator(seed))?,
         };
-        checked(self.gather(rows, &roles))
+        checked(self.gather(rows, &roles), false)
     }
 
     /// Whether the parts follow one another in time.
     pub(super) fn is_ordered(self) -> bool {
-        matches!(self, Self::Time | Self::Last)
+        matches!(self, Self::Time | Self::Cut(_) | Self::Last)
     }
 
     /// Cuts a log in time, and only then merges repeats, so that the future never erases the past.
@@ -79,7 +83,8 @@ impl Protocol {
         let values = events.ratings();
         check_size(&events.with_values(|value| goal.takes(value)))?;
         let roles = self.roles_in_order(events, |row| goal.takes(values[row]))?;
-        checked(self.gather(events, &roles).map(merged).for_goal(goal).without_repeats(|_, _| true))
+        let parts = self.gather(events, &roles).map(|log| goal.merge(log));
+        checked(parts.for_goal(goal).without_repeats(|_, _| true), goal.repeats)
     }
 
     fn gather(self, rows: &Rows, roles: &[Role]) -> Parts {
@@ -112,18 +117,12 @@ impl Protocol {
             });
             return Ok(roles);
         }
-        // Rows of one moment, such as an order's lines, stay together.
         let mut earlier = Vec::from_iter((0..rows.len()).filter(|&row| counts(row)).map(|row| times[row]));
         let tenth = earlier.len().div_ceil(10);
-        let mut cut = || {
-            let at = earlier.len().saturating_sub(tenth);
-            let start = *earlier.select_nth_unstable(at).1;
-            earlier.retain(|&time| time < start);
-            ensure!(!earlier.is_empty(), "the rows have too few distinct times to be split by time");
-            Ok(start)
+        let [test_start, valid_start] = match self {
+            Self::Cut(moment) => [first_from(&earlier, moment, rows.units().clock).context("bad --cut")?; 2],
+            _ => [cut_latest(&mut earlier, tenth)?, cut_latest(&mut earlier, tenth)?],
         };
-        let test_start = cut()?;
-        let valid_start = cut()?;
         for (role, &time) in roles.iter_mut().zip(times).filter(|(_, time)| **time >= valid_start) {
             *role = if time >= test_start { Role::Test } else { Role::Valid };
         }
@@ -167,6 +166,27 @@ impl Protocol {
     }
 }
 
+/// Removes about the latest `count` times, and returns the first of them. Rows of one moment, such as an order's
+/// lines, stay together.
+pub(super) fn cut_latest(times: &mut Vec<i64>, count: usize) -> Result<i64> {
+    let at = times.len().saturating_sub(count);
+    let start = *times.select_nth_unstable(at).1;
+    times.retain(|&time| time < start);
+    ensure!(!times.is_empty(), "the rows have too few distinct times to be split by time");
+    Ok(start)
+}
+
+/// The first time from `moment` on, if there are earlier ones too.
+fn first_from(times: &[i64], moment: Moment, clock: Clock) -> Result<i64> {
+    /// Days have rounding errors, which this is above, and it is under a millisecond.
+    const SLACK: f64 = 1e-9;
+    clock.check(moment)?;
+    let later = times.iter().copied().filter(|&time| clock.day(time) >= moment.day - SLACK);
+    let start = later.min().context("no row is that late")?;
+    ensure!(times.iter().any(|&time| time < start), "no row is earlier");
+    Ok(start)
+}
+
 fn assign(roles: &mut [Role], rows: &[u32], role: Role) {
     rows.iter().for_each(|&row| roles[row as usize] = role);
 }
@@ -181,12 +201,13 @@ fn check_size(rows: &Rows) -> Result<()> {
     Ok(())
 }
 
-fn checked(parts: Parts) -> Result<Parts> {
+fn checked(parts: Parts, repeats: bool) -> Result<Parts> {
+    let has_test = !parts.test.wanted(repeats).is_empty();
     ensure!(
-        parts.test.repeats == 0 || !parts.test.hidden.is_empty(),
-        "every test row repeats what its user already had"
+        parts.test.repeats == 0 || has_test,
+        "every test row repeats what its user already had: --repeats counts those"
     );
-    ensure!(!parts.test.hidden.is_empty() && !parts.train.is_empty(), "there are too few rows per user to split");
+    ensure!(has_test && !parts.train.is_empty(), "there are too few rows per user to split");
     Ok(parts)
 }
 

@@ -35,6 +35,42 @@ pub fn merged(rows: &Rows) -> Rows {
     if is_superseded.is_empty() { rows.clone() } else { rows.filter(|row| !is_superseded[row]) }
 }
 
+/// [`merged`] for clicks, whose rows keep the events behind them if those have times or amounts.
+///
+/// A row with an amount below 0 is a return. It is no event, but lessens its pair's others; if nothing is left, the
+/// pair is seen and not liked.
+pub fn merged_clicks(log: &Rows) -> Rows {
+    let Some(amounts) = log.amounts() else {
+        let pairs = merged(log);
+        return if log.times().is_some() && pairs.len() < log.len() { pairs.merged_from(log.clone()) } else { pairs };
+    };
+    /// The share of a sum that rounding may leave after a full return.
+    const RESIDUE: f64 = 1e-6;
+    let pairs = merged(&log.filter(|row| amounts[row] >= 0.0));
+    let pair_of = positions_in(log, &pairs);
+    let mut gross = vec![0.0; pairs.len()];
+    let mut net = vec![0.0; pairs.len()];
+    for (pair, &amount) in pair_of.iter().zip(amounts) {
+        if let Some(pair) = pair {
+            gross[*pair as usize] += f64::from(amount.max(0.0));
+            net[*pair as usize] += f64::from(amount);
+        }
+    }
+    let kept_share = |pair: usize| Some(net[pair] / gross[pair]).filter(|&share| share > RESIDUE);
+    let values = pairs.ratings().iter().enumerate().map(|(pair, &value)| match kept_share(pair) {
+        None if value > 0.0 => 0.0,
+        _ => value,
+    });
+    let pairs = pairs.with_ratings(values.collect()).with_amounts(Some(net.iter().map(|&net| net as f32).collect()));
+    if pairs.len() == log.len() {
+        return pairs;
+    }
+    let share_at = |row: usize| pair_of[row].and_then(|pair| kept_share(pair as usize)).unwrap_or(0.0) as f32;
+    let left = Vec::from_iter((0..log.len()).map(|row| amounts[row].max(0.0) * share_at(row)));
+    let is_event = Vec::from_iter(left.iter().map(|&left| left > 0.0));
+    pairs.merged_from(log.with_amounts(Some(left)).filter(|row| is_event[row]))
+}
+
 /// For each of `rows`, the position of a row of `earlier` with its user and item.
 pub fn positions_in(rows: &Rows, earlier: &Rows) -> Vec<Option<u32>> {
     let mut found = vec![None; rows.len()];

@@ -1,13 +1,36 @@
 //! Indexed ratings as a polars frame.
 
-use crate::compute::sparse::Sparse;
+use super::repeats::positions_in;
+use crate::{compute::sparse::Sparse, io::clock::Clock};
 use anyhow::Result;
 use polars::prelude::*;
 
-/// A frame with the columns `user` and `item` (indices), `rating`, and perhaps `time`.
+/// The ticks in a second of [`Rows::in_common_units`].
+const COMMON_PARTS: i64 = 1000;
+
+/// A frame with the columns `user` and `item` (indices), `rating`, and perhaps `time` and `amount`.
 /// A click is a rating of 1, and what was seen but not rated has NaN.
 #[derive(Clone)]
-pub struct Rows(DataFrame);
+pub struct Rows {
+    frame: DataFrame,
+    units: Units,
+    /// Where repeats were merged: the events, and how many rows they made. Any rows dropped since are still among them.
+    merged_from: Option<Arc<(Rows, usize)>>,
+}
+
+/// What the numbers in the `time` and `amount` columns mean.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Units {
+    pub clock: Clock,
+    /// The amount that weighs 1.
+    pub typical_amount: f32,
+}
+
+impl Default for Units {
+    fn default() -> Self {
+        Self { clock: Clock::default(), typical_amount: 1.0 }
+    }
+}
 
 impl Default for Rows {
     fn default() -> Self {
@@ -24,7 +47,8 @@ impl Rows {
             Float32Chunked::from_vec("rating".into(), ratings).into_column(),
         ];
         columns.extend(times.map(|times| Int64Chunked::from_vec("time".into(), times).into_column()));
-        Self(DataFrame::new(height, columns).expect("the columns have one length"))
+        let frame = DataFrame::new(height, columns).expect("the columns have one length");
+        Self { frame, units: Units::default(), merged_from: None }
     }
 
     /// Takes back a frame that came from [`Rows::frame`] and was filtered or joined.
@@ -36,16 +60,23 @@ impl Rows {
             frame.column(column)?.u32()?.cont_slice()?;
         }
         frame.column("rating")?.f32()?.cont_slice()?;
-        Ok(Self(frame))
+        if time.is_some() {
+            frame.column("time")?.i64()?.cont_slice()?;
+        }
+        let mut rows = Self { frame, ..Self::default() };
+        if let Some(times) = rows.times() {
+            rows.units.clock = Clock::of_numbers(times, 1).starting_at(times);
+        }
+        Ok(rows)
     }
 
     /// The frame itself.
     pub fn frame(&self) -> &DataFrame {
-        &self.0
+        &self.frame
     }
 
     fn column<T: PolarsNumericType>(&self, column: usize) -> &[T::Native] {
-        let values: &ChunkedArray<T> = self.0.columns()[column].as_materialized_series().as_ref().as_ref();
+        let values: &ChunkedArray<T> = self.frame.columns()[column].as_materialized_series().as_ref().as_ref();
         values.cont_slice().expect("columns are contiguous and have no nulls")
     }
 
@@ -66,12 +97,41 @@ impl Rows {
 
     /// The time of each row, if the data had times.
     pub fn times(&self) -> Option<&[i64]> {
-        (self.0.width() > 3).then(|| self.column::<Int64Type>(3))
+        self.frame.get_column_index("time").map(|at| self.column::<Int64Type>(at))
+    }
+
+    /// The same as days since 1970. Numbers that are no dates stay as they are.
+    pub fn days(&self) -> Option<Vec<f64>> {
+        Some(self.times()?.iter().map(|&tick| self.units.clock.day(tick)).collect())
+    }
+
+    /// Each row's count, or the weight of its kind of event, if the data had those. Merged rows have the sum.
+    pub fn amounts(&self) -> Option<&[f32]> {
+        self.frame.get_column_index("amount").map(|at| self.column::<Float32Type>(at))
+    }
+
+    pub(crate) fn units(&self) -> Units {
+        self.units
+    }
+
+    /// These rows as they were before repeats were merged.
+    pub(crate) fn events(&self) -> Self {
+        let Some((events, pairs)) = self.merged_from.as_deref() else { return self.clone() };
+        if *pairs == self.len() {
+            return events.clone();
+        }
+        let positions = positions_in(events, self);
+        events.filter(|row| positions[row].is_some())
+    }
+
+    /// Records that these rows stand for `events`.
+    pub(crate) fn merged_from(self, events: Self) -> Self {
+        Self { merged_from: Some(Arc::new((events, self.len()))), ..self }
     }
 
     /// How many rows there are.
     pub fn len(&self) -> usize {
-        self.0.height()
+        self.frame.height()
     }
 
     /// Whether there are none.
@@ -82,9 +142,9 @@ impl Rows {
     /// The rows at whose position `keep` is true, in order.
     pub fn filter(&self, keep: impl FnMut(usize) -> bool) -> Self {
         let mask: NoNull<BooleanChunked> = (0..self.len()).map(keep).collect();
-        let mut frame = self.0.filter(&mask.into_inner()).expect("the mask has the frame's height");
+        let mut frame = self.frame.filter(&mask.into_inner()).expect("the mask has the frame's height");
         frame.rechunk_mut();
-        Self(frame)
+        self.with_frame(frame)
     }
 
     /// The rows whose rating passes the test. If all do, nothing is copied.
@@ -98,7 +158,7 @@ impl Rows {
     }
 
     pub(crate) fn slice(&self, rows: std::ops::Range<usize>) -> Self {
-        Self(self.0.slice(rows.start as i64, rows.len()))
+        self.with_frame(self.frame.slice(rows.start as i64, rows.len()))
     }
 
     /// The rows of users who have at least `least` of them.
@@ -108,33 +168,96 @@ impl Rows {
         self.filter(|row| counts[users[row] as usize] as usize >= least)
     }
 
-    pub(crate) fn without_times(&self) -> Self {
-        Self(self.0.drop("time").unwrap_or_else(|_| self.0.clone()))
+    /// Only the users, items and ratings.
+    pub(crate) fn bare(&self) -> Self {
+        Self { frame: self.frame.drop_many(["time", "amount"]), ..Self::default() }
+    }
+
+    fn with_frame(&self, frame: DataFrame) -> Self {
+        let merged_from = self.merged_from.clone().filter(|_| frame.height() > 0);
+        Self { frame, units: self.units, merged_from }
+    }
+
+    fn with_column<T: PolarsNumericType>(&self, name: &str, values: Option<Vec<T::Native>>) -> Self
+    where
+        ChunkedArray<T>: IntoColumn,
+    {
+        let mut frame = self.frame.clone();
+        if let Some(values) = values {
+            frame.with_column(ChunkedArray::<T>::from_vec(name.into(), values).into_column()).expect("one value a row");
+        }
+        self.with_frame(frame)
     }
 
     pub(crate) fn with_ratings(&self, ratings: Vec<f32>) -> Self {
-        let mut frame = self.0.clone();
-        frame.with_column(Float32Chunked::from_vec("rating".into(), ratings).into_column()).expect("one rating a row");
-        Self(frame)
+        self.with_column::<Float32Type>("rating", Some(ratings))
     }
 
-    /// Maps each old index through the given tables, and drops the times.
+    pub(crate) fn with_amounts(&self, amounts: Option<Vec<f32>>) -> Self {
+        self.with_column::<Float32Type>("amount", amounts)
+    }
+
+    pub(crate) fn with_days(&self, days: Option<&[f64]>) -> Self {
+        let clock = Clock::of_dates(COMMON_PARTS);
+        let ticks = days.map(|days| days.iter().map(|day| (day / clock.day(1)).round() as i64).collect());
+        self.with_column::<Int64Type>("time", ticks).with_units(Units { clock, ..self.units })
+    }
+
+    pub(crate) fn with_units(self, units: Units) -> Self {
+        Self { units, ..self }
+    }
+
+    /// In units in which rows from different sources can be chained, with an amount of `typical` as 1.
+    pub(crate) fn in_common_units(&self, typical: f32) -> Self {
+        self.changed(&|rows| {
+            let amounts = rows.amounts().map(|amounts| amounts.iter().map(|amount| amount / typical).collect());
+            let rows = rows.with_days(rows.days().as_deref()).with_amounts(amounts);
+            let units = Units { typical_amount: 1.0, ..rows.units };
+            rows.with_units(units)
+        })
+    }
+
+    /// Makes a change to each row, and to the events behind it.
+    fn changed(&self, change: &dyn Fn(&Self) -> Self) -> Self {
+        match self.merged_from {
+            Some(_) => change(self).merged_from(change(&self.events())),
+            None => change(self),
+        }
+    }
+
+    /// Maps each old index through the given tables.
     pub(crate) fn renumber(&self, users: &[u32], items: &[u32]) -> Self {
-        let map = |name: &str, old: &[u32], new: &[u32]| {
-            UInt32Chunked::from_vec(name.into(), old.iter().map(|&index| new[index as usize]).collect()).into_column()
-        };
-        let columns =
-            vec![map("user", self.users(), users), map("item", self.items(), items), self.0.columns()[2].clone()];
-        Self(DataFrame::new(self.len(), columns).expect("the columns have one length"))
+        let map = |old: &[u32], new: &[u32]| Some(old.iter().map(|&index| new[index as usize]).collect());
+        self.changed(&|rows| {
+            rows.with_column::<UInt32Type>("user", map(rows.users(), users))
+                .with_column::<UInt32Type>("item", map(rows.items(), items))
+        })
     }
 
-    /// These rows and then the others, without times.
+    /// These rows and then the others, which are in the same units. There are times only if both have them.
     pub(crate) fn chain(&self, other: &Self) -> Self {
         if self.is_empty() || other.is_empty() {
-            return if self.is_empty() { other } else { self }.without_times();
+            return if self.is_empty() { other } else { self }.clone();
         }
-        let ratings = [self.ratings(), other.ratings()].concat();
-        Self::new([self.users(), other.users()].concat(), [self.items(), other.items()].concat(), ratings, None)
+        let amounts_of =
+            |rows: &Self| rows.amounts().map_or_else(|| vec![self.units.typical_amount; rows.len()], Vec::from);
+        let amounts = self.amounts().or(other.amounts()).map(|_| [self, other].map(amounts_of).concat());
+        let both = Self::new(
+            [self.users(), other.users()].concat(),
+            [self.items(), other.items()].concat(),
+            [self.ratings(), other.ratings()].concat(),
+            self.times().zip(other.times()).map(|(first, second)| [first, second].concat()),
+        );
+        let both = both.with_amounts(amounts).with_units(self.units);
+        let is_merged = self.merged_from.is_some() || other.merged_from.is_some();
+        if is_merged { both.merged_from(self.events().chain(&other.events())) } else { both }
+    }
+
+    /// The entries of a matrix with a row for each user.
+    pub(crate) fn of_matrix(matrix: &Sparse) -> Self {
+        let users = (0..matrix.rows()).flat_map(|user| matrix.span(user).map(move |_| user as u32)).collect();
+        let (_, items, values) = matrix.parts();
+        Self::new(users, items.to_vec(), values.to_vec(), None)
     }
 
     pub(crate) fn by_user(&self, shape: [usize; 2]) -> Sparse {

@@ -10,7 +10,7 @@ use super::{
     parts::{Part, Parts},
     protocol::Protocol,
     rows::{Rows, counts},
-    training::{Task, Training},
+    training::{Ahead, Task, Training},
 };
 use crate::compute::sparse::Sparse;
 use anyhow::{Context, Result, bail, ensure};
@@ -36,15 +36,26 @@ pub struct Split {
 
 impl Dataset {
     /// The rows that `goal` uses, divided as a split folder says, or else by `protocol`.
-    /// By default that is at random for ratings and by whole users for ranking.
+    /// By default that is at random for ratings and by whole users for ranking, or by time if repeats count.
     pub fn divide(&self, goal: Goal, protocol: Option<Protocol>, seed: u64) -> Result<Parts> {
         if let Some(preset) = &self.preset {
-            ensure!(protocol.is_none(), "{} is a split folder, which is used as it is: leave out --split", self.name);
+            let is_as_made = match protocol {
+                Some(Protocol::Time) => preset.ahead() == Ahead::Period,
+                Some(Protocol::Last) => preset.ahead() == Ahead::NextEvent,
+                other => other.is_none(),
+            };
+            ensure!(is_as_made, "{} is a split folder, which is used as it is: leave out --split", self.name);
             let parts = preset.for_goal(goal);
-            let last = if preset.test.hidden.is_empty() { &parts.valid } else { &parts.test };
-            ensure!(!last.hidden.is_empty(), "{} has nothing to measure: no usable rows are held out", self.name);
+            let last = if preset.test.wanted(goal.repeats).is_empty() { &parts.valid } else { &parts.test };
+            ensure!(
+                !last.wanted(goal.repeats).is_empty(),
+                "{} has nothing to measure: no usable rows are held out",
+                self.name
+            );
             return Ok(parts);
         }
+        // Only a split in time can hold out a repeat.
+        let protocol = protocol.or((goal.repeats && self.events.is_some()).then_some(Protocol::Time));
         let rows = goal.select(&self.rows);
         let divided = match (protocol, goal.task, &self.events) {
             (Some(Protocol::Users { .. }), Task::Rating, _) => {
@@ -69,13 +80,14 @@ impl Dataset {
 }
 
 impl Split {
-    /// [`Dataset::divide`], indexed. A split folder with no validation part has one carved from its training part.
+    /// [`Dataset::divide`], indexed. A cut, or a split folder with no validation part, has one carved from its training part.
     pub fn of(data: &Dataset, goal: Goal, protocol: Option<Protocol>, seed: u64) -> Result<Self> {
         let parts = data.divide(goal, protocol, seed)?;
         let given = Self::new(data, goal, &parts)?;
-        let lacks_validation = data.preset.is_some() && parts.valid.hidden.is_empty();
+        let lacks_validation = (data.preset.is_some() || matches!(protocol, Some(Protocol::Cut(_))))
+            && parts.valid.wanted(goal.repeats).is_empty();
         let carve = || {
-            let (parts, method) = parts.carved(goal.task, seed)?;
+            let (parts, method) = parts.carved(goal, given.training.ahead, seed)?;
             let carved = Self::new(data, goal, &parts).ok().filter(|carved| !carved.valid.is_empty())?;
             Some((carved, method))
         };
@@ -96,12 +108,15 @@ impl Split {
         let genres = data.items.genre_matrix();
         let genres =
             Sparse::from_rows(genres.columns(), items.old_of_new.iter().map(|&old| genres.entries(old as usize)));
-        let training = Training::new(parts.train.clone(), genres);
+        let mut training = Training::new(parts.train.clone(), genres);
+        training.ahead = parts.ahead();
+        training.repeats = goal.repeats;
 
         let shape = [data.users.len(), data.items.ids.len()];
         let held_out = |part: &Part, evidence: Vec<&Rows>, seen: &[&Rows]| match goal.task {
-            Task::Ranking if !part.hidden.is_empty() => {
-                let (lists, left_out) = Lists::new(part, &evidence, seen, shape, &counts(training.rows.items(), 0));
+            Task::Ranking if !part.wanted(goal.repeats).is_empty() => {
+                let (lists, left_out) =
+                    Lists::new(part, &evidence, seen, shape, &counts(training.rows.items(), 0), goal.repeats);
                 (HeldOut::Lists(lists), left_out)
             }
             _ => {
@@ -114,7 +129,7 @@ impl Split {
         for (name, part, held_out, left_out) in
             [("test", &parts.test, &test, test_left_out), ("validation", &parts.valid, &valid, valid_left_out)]
         {
-            let is_needed = !part.hidden.is_empty() && test.is_empty();
+            let is_needed = !part.wanted(goal.repeats).is_empty() && test.is_empty();
             ensure!(
                 !is_needed || !held_out.is_empty(),
                 "the {name} part has nothing left to measure{}",
@@ -124,7 +139,7 @@ impl Split {
 
         let columns = parts.files().into_iter().flat_map(|(_, rows)| [rows.users(), rows.items()]);
         let checksum = columns.fold(0, |sum, column| crc32c::crc32c_append(sum, bytemuck::cast_slice(column)));
-        let division = format!("{checksum:08x}");
+        let division = format!("{checksum:08x}{}", if goal.repeats { "-repeats" } else { "" });
         let left_out = [valid_left_out, test_left_out];
         let data = data.clone();
         let notes = Vec::new();

@@ -1,10 +1,11 @@
 //! What a model may learn from.
 
 use super::{
+    events::Timelines,
     rows::{Rows, index_bound},
     scale::Scale,
 };
-use crate::compute::{bulk::Spread, sparse::Sparse};
+use crate::compute::{bulk::Spread, cached::Cached, sparse::Sparse};
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
@@ -24,8 +25,20 @@ impl std::fmt::Display for Task {
     }
 }
 
+/// How the rows that are to be found follow the training rows in time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ahead {
+    /// They are from any time, or there are no times.
+    #[default]
+    Any,
+    /// They are each person's next.
+    NextEvent,
+    /// They are later than every training row.
+    Period,
+}
+
 /// All that a model's default settings may depend on.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Size {
     /// How many have a training row.
     pub users: usize,
@@ -37,6 +50,14 @@ pub struct Size {
     pub mean: f64,
     /// Their standard deviation.
     pub deviation: f64,
+    /// From the first row to the last; 0 without times.
+    pub days: f64,
+    /// Whether the rows have counts or kinds of event.
+    pub has_weights: bool,
+    /// What the split asks for.
+    pub ahead: Ahead,
+    /// Whether a person's own items may be offered, and count as hits.
+    pub repeats: bool,
 }
 
 impl Size {
@@ -68,6 +89,9 @@ pub struct Training {
     pub scale: Scale,
     /// A row for every item of the catalogue, the unrated ones last.
     pub genres: Sparse,
+    pub(crate) ahead: Ahead,
+    pub(crate) repeats: bool,
+    timelines: Cached<Timelines>,
     by_user: OnceLock<Sparse>,
     by_item: OnceLock<Sparse>,
 }
@@ -77,7 +101,18 @@ impl Training {
         let users = index_bound(rows.users());
         let items = index_bound(rows.items());
         let scale = Scale::of(rows.ratings());
-        Self { rows, users, items, scale, genres, by_user: OnceLock::new(), by_item: OnceLock::new() }
+        Self {
+            rows,
+            users,
+            items,
+            scale,
+            genres,
+            ahead: Ahead::Any,
+            repeats: false,
+            timelines: Cached::default(),
+            by_user: OnceLock::new(),
+            by_item: OnceLock::new(),
+        }
     }
 
     /// The other users' rows. Items keep their indices, so some may now have no rows.
@@ -97,14 +132,41 @@ impl Training {
 
     /// Some of the rows. Users and items keep their indices, so some may now have none.
     pub(crate) fn with_rows(&self, keep: impl FnMut(usize) -> bool) -> Self {
-        Self { users: self.users, items: self.items, ..Self::new(self.rows.filter(keep), self.genres.clone()) }
+        self.with_other_rows(self.rows.filter(keep))
+    }
+
+    /// Other rows of the same users and items.
+    pub(crate) fn with_other_rows(&self, rows: Rows) -> Self {
+        Self { users: self.users, items: self.items, ..Self::new(rows, self.genres.clone()) }
     }
 
     /// What defaults may depend on.
     pub fn size(&self) -> Size {
         let whole = Spread { mean: self.scale.mean, deviation: self.scale.deviation };
         let Spread { mean, deviation } = whole.of_bulk(self.rows.ratings());
-        Size { users: self.users, items: self.items, rows: self.rows.len(), mean, deviation }
+        Size {
+            users: self.users,
+            items: self.items,
+            rows: self.rows.len(),
+            mean,
+            deviation,
+            days: self.period().map_or(0.0, |[first, last]| last - first),
+            has_weights: self.rows.amounts().is_some(),
+            ahead: self.ahead,
+            repeats: self.repeats,
+        }
+    }
+
+    /// The days of the first event and the last, if there are times.
+    pub fn period(&self) -> Option<[f64; 2]> {
+        let log = self.rows.events();
+        let times = log.times()?;
+        Some([times.iter().min()?, times.iter().max()?].map(|&tick| log.units().clock.day(tick)))
+    }
+
+    /// Each user's events in order.
+    pub fn timelines(&self) -> &Timelines {
+        self.timelines.get_or_make(|| Timelines::new(&self.rows, self.users))
     }
 
     /// The ratings with a row for each user.

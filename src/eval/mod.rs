@@ -104,7 +104,8 @@ fn measure(model: &dyn Model, held_out: &HeldOut, chosen: &[Metric], crowd: &mut
 fn rank_for(model: &dyn Model, lists: &Lists, length: usize, crowd: &mut Option<Crowd>) -> Result<Vec<Vec<u32>>> {
     let Lists { users, histories, support, .. } = lists;
     memory::require(5.0 * (users.len() * length) as f64, &format!("a top {length} for everyone"), "lower the cut-off")?;
-    let people: Vec<_> = users.iter().map(|&user| Person::of(histories, user as usize, Some(user))).collect();
+    let people: Vec<_> =
+        users.iter().map(|&user| Person::of(histories, user as usize, Some(user), lists.repeats)).collect();
     let lister = Lister { model, task: Task::Ranking, support };
     let ranked = lister.lists_again(crowd, &people, &vec![Standing::Eligible; model.items()], length)?;
     Ok(ranked.into_iter().map(|list| list.into_iter().map(|(item, _)| item).collect()).collect())

@@ -173,8 +173,7 @@ fn count_seen(ranked: &[Vec<u32>], wanted: &Lists, items: usize) -> usize {
     let mut last_holder = vec![u32::MAX; items];
     let histories = &wanted.histories;
     let of_user = |(list, &user): (&Vec<u32>, &u32)| {
-        let seen = histories.evidence.indices(user as usize).iter().chain(histories.also_seen.indices(user as usize));
-        seen.for_each(|&item| last_holder[item as usize] = user);
+        histories.barred(user as usize, wanted.repeats).for_each(|&item| last_holder[item as usize] = user);
         list.iter().filter(|&&item| last_holder.get(item as usize) == Some(&user)).count()
     };
     ranked.iter().zip(&wanted.users).map(of_user).sum()

@@ -1,6 +1,7 @@
 //! From files to tables and columns. Nothing here indexes an id.
 
 pub mod bundle;
+pub mod clock;
 pub mod columns;
 pub mod fetch;
 pub mod layout;

@@ -25,11 +25,11 @@ pub struct ReadOptions {
     pub item_column: Option<String>,
     /// The column of ratings, or `none` to read every row as a click.
     pub rating_column: Option<String>,
-    /// The column of counts, hours or quantities, or `none`. A row is a click if its count is above 0.
+    /// The column of counts, hours or quantities, or `none`. A count is its row's weight, and one below 0 is a return.
     pub weight_column: Option<String>,
     /// The column that names each row's kind of event, or `none`.
     pub event_column: Option<String>,
-    /// Each kind of event with its weight. Above 0 is a click, and 0 is seen but not liked.
+    /// Each kind of event with its weight. 0 is seen but not liked.
     pub events: Vec<(String, f32)>,
     /// The column of times, or `none`.
     pub time_column: Option<String>,

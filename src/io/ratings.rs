@@ -1,6 +1,7 @@
 //! A table of ratings in any layout, as pieces with a user, an item, a value and perhaps a time on each row.
 
 use super::{
+    clock::SPREADSHEET_DAYS,
     columns::Outline,
     names,
     options::{Decimal, Layout, ReadOptions},
@@ -18,6 +19,7 @@ pub struct Piece {
     /// Text, or 64-bit integers.
     pub users: Column,
     pub items: Column,
+    /// As [`Signal::value`].
     pub values: Vec<f32>,
     pub punctuation: Punctuation,
     pub times: Times,
@@ -143,13 +145,13 @@ fn as_ids(column: &Column) -> Result<Column> {
 }
 
 /// The column of times by its name. A name that merely ends in `date` or `time` must hold some, and be the only one.
-fn named_time(outline: &Outline) -> Option<usize> {
+pub(super) fn named_time(outline: &Outline) -> Option<usize> {
     let vague = names::TIME.rank("invoice date");
     let mut ranked = outline.ranked(&names::TIME);
     ranked.retain(|&(rank, column)| {
         let is_clock = outline.mostly(column, |cell| times::clock(cell).is_some());
         // A spreadsheet counts days from 1900.
-        let is_day = |cell: &str| values::number(cell).is_some_and(|days| (25_000.0..60_000.0).contains(&days));
+        let is_day = |cell: &str| values::number(cell).is_some_and(|days| SPREADSHEET_DAYS.contains(&days.into()));
         !is_clock && (Some(rank) != vague || outline.holds_times(column) || outline.mostly(column, is_day))
     });
     match ranked[..] {

@@ -32,13 +32,13 @@ pub enum Signal {
     /// Every row is a click.
     Clicks,
     Ratings(usize),
-    /// A count above 0 is a click.
+    /// A count above 0 is a click of that weight, and one below 0 is a return.
     Counts(usize),
-    /// A click is 1, and what was seen but not liked is 0.
+    /// Each kind has a weight, and what was seen but not liked has 0.
     Events(usize),
 }
 
-/// What a column of ratings has shown of its commas and points.
+/// What a column of ratings or counts has shown of its commas and points.
 #[derive(Default)]
 pub struct Punctuation {
     /// The first number such as `1,200`, and the first such as `1.200`, with their places.
@@ -123,6 +123,11 @@ impl Signal {
         }
     }
 
+    /// Whether its values are amounts.
+    pub fn weighs(self) -> bool {
+        matches!(self, Self::Counts(_) | Self::Events(_))
+    }
+
     pub fn role(self) -> &'static str {
         match self {
             Self::Clicks | Self::Ratings(_) => "rating",
@@ -131,18 +136,17 @@ impl Signal {
         }
     }
 
-    /// The value of one trimmed cell.
+    /// The rating or the amount in one trimmed cell.
     pub fn value(self, cell: &str, outline: &Outline, options: &ReadOptions) -> Result<f32> {
         match self {
             Self::Clicks => Ok(1.0),
             Self::Ratings(_) => rating(cell, options),
             Self::Counts(_) if values::is_missing(cell) => Ok(VOID),
             Self::Counts(_) => {
-                // Only the sign matters, so neither does what a comma means.
-                let count = values::number(cell).or_else(|| values::number(&cell.replace([',', '.', ' '], "")));
+                let count = number(cell, options).or_else(|| grouped_number(cell));
                 let count =
                     count.or(values::verdict(cell)).with_context(|| format!("the count `{cell}` is not a number"))?;
-                Ok(click_of(count))
+                Ok(amount_of(count))
             }
             Self::Events(_) if cell.is_empty() => Ok(VOID),
             Self::Events(column) => event(cell, column, outline, options),
@@ -167,7 +171,7 @@ impl Signal {
             if let Some(&value) = known.get(cell) {
                 return Ok(value);
             }
-            if matches!(self, Self::Ratings(_)) && options.decimal.is_none() {
+            if matches!(self, Self::Ratings(_) | Self::Counts(_)) && options.decimal.is_none() {
                 punctuation.observe(cell, || places.of(row));
             }
             let value = self.value(cell, outline, options).with_context(|| places.of(row))?;
@@ -191,23 +195,39 @@ impl Signal {
         let mut values = Vec::from_iter(numbers.f32().ok()?.data_views()).concat();
         let is_sound = values.iter().fold(true, |is_sound, value| is_sound & (value.abs() <= LARGEST_RATING));
         if matches!(self, Self::Counts(_)) {
-            values.iter_mut().for_each(|value| *value = click_of(*value));
+            values.iter_mut().for_each(|value| *value = amount_of(*value));
         }
         is_sound.then_some(values)
     }
 }
 
-fn click_of(count: f32) -> f32 {
-    if count > 0.0 { 1.0 } else { VOID }
+fn amount_of(count: f32) -> f32 {
+    /// Sums of amounts must stay finite.
+    const LARGEST: f32 = 1e20;
+    if count == 0.0 { VOID } else { count.clamp(-LARGEST, LARGEST) }
+}
+
+fn number(cell: &str, options: &ReadOptions) -> Option<f32> {
+    match options.decimal {
+        Some(Decimal::Point) => values::number(&cell.replace(',', "")),
+        Some(Decimal::Comma) => values::number(&cell.replace('.', "")),
+        None => values::number(cell),
+    }
+}
+
+/// A number such as `1,234,567`, `1 200` or `1.234,5`. Of two different marks, the last begins the fraction.
+fn grouped_number(cell: &str) -> Option<f32> {
+    let digits = |text: &str| text.replace([',', '.', ' '], "");
+    let is_marked_once = |&at: &usize| cell.matches(&cell[at..=at]).count() == 1;
+    match cell.rfind([',', '.']).filter(is_marked_once) {
+        Some(at) => values::number(&format!("{}.{}", digits(&cell[..at]), &cell[at + 1..])),
+        None => values::number(&digits(cell)),
+    }
 }
 
 /// A trimmed cell of a rating column, or [`UNRATED`].
 pub fn rating(cell: &str, options: &ReadOptions) -> Result<f32> {
-    let number = match options.decimal {
-        Some(Decimal::Point) => values::number(&cell.replace(',', "")),
-        Some(Decimal::Comma) => values::number(&cell.replace('.', "")),
-        None => values::number(cell),
-    };
+    let number = number(cell, options);
     let is_mark = |mark: &String| mark == cell || (number.is_some() && values::number(mark) == number);
     if cell.is_empty() || options.unrated.iter().flatten().any(is_mark) {
         return Ok(UNRATED);
@@ -224,17 +244,28 @@ pub fn rating(cell: &str, options: &ReadOptions) -> Result<f32> {
     }
 }
 
+/// A purchase says more than a basket or a like, and those more than a view.
+fn usual_weight(kind: &str) -> f32 {
+    static BOUGHT: Names =
+        Names::new(&["(buy|purchase|order)(e?d|s)?|bought|transaction|checkout|delivered|shipped|paid"]);
+    static CHOSEN: Names = Names::new(&[
+        "(like|love|save|share|star)(e?d|s)?|(addto)?(cart|basket|wishlist)|fav(ou?rite)?d?|bookmark(ed)?|thumbs?up|upvoted?",
+    ]);
+    let weights = [(&NOT_LIKED, 0.0), (&BOUGHT, 5.0), (&CHOSEN, 3.0)];
+    weights.into_iter().find(|(kinds, _)| kinds.has(kind)).map_or(1.0, |(_, weight)| weight)
+}
+
 /// Without `--events`, a kind of event is a click only if it is plainly a liking, or is the only kind.
 fn event(kind: &str, column: usize, outline: &Outline, options: &ReadOptions) -> Result<f32> {
     if let Some((_, weight)) = options.events.iter().find(|(listed, _)| listed.to_lowercase() == kind.to_lowercase()) {
-        return Ok(if *weight > 0.0 { 1.0 } else { 0.0 });
+        return Ok(weight.max(0.0));
     }
     let is_only_kind = outline.cells(column).all(|other| other == kind) && !NOT_LIKED.has(kind);
     if options.events.is_empty() && (LIKED.has(kind) || is_only_kind) {
-        return Ok(1.0);
+        return Ok(usual_weight(kind));
     }
     let kinds: BTreeSet<&str> = outline.cells(column).chain([kind]).collect();
-    let weights = kinds.iter().take(12).map(|kind| format!("{kind}={}", u8::from(!NOT_LIKED.has(kind))));
+    let weights = kinds.iter().take(12).map(|kind| format!("{kind}={}", usual_weight(kind)));
     bail!(
         "{} has the event `{kind}`, which may not be a liking: weigh every kind, as in --events '{}', \
          where 0 is seen but not liked, or pass --event-column none",
@@ -264,7 +295,7 @@ impl Punctuation {
     pub fn check(&self) -> Result<()> {
         let Some(example) = &self.doubtful[usize::from(self.has_decimal_comma)] else { return Ok(()) };
         bail!(
-            "the rating {example} is ambiguous, since its mark may group thousands or begin decimals: \
+            "the number {example} is ambiguous, since its mark may group thousands or begin decimals: \
              pass --decimal point or --decimal comma"
         )
     }

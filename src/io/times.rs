@@ -1,6 +1,7 @@
 //! Times as people write them, kept in their order to the nanosecond.
 
 use super::{
+    clock::Clock,
     options::DateOrder,
     table::Places,
     values::{self, as_text},
@@ -20,11 +21,16 @@ pub struct Time {
     month_first: Option<i64>,
     /// Billionths of a second, or of whatever a number counts.
     nanos: u32,
+    is_date: bool,
 }
 
 impl Time {
     fn exactly(whole: i64, nanos: u32) -> Self {
-        Self { day_first: Some(whole), month_first: Some(whole), nanos }
+        Self { day_first: Some(whole), month_first: Some(whole), nanos, is_date: false }
+    }
+
+    fn date(seconds: i64, nanos: u32) -> Self {
+        Self { is_date: true, ..Self::exactly(seconds, nanos) }
     }
 }
 
@@ -50,11 +56,32 @@ pub fn time(text: &str) -> Option<Time> {
         standard.ok().or_else(|| ZONED.iter().find_map(|format| DateTime::parse_from_str(text, format).ok()))
     };
     if let Some(moment) = certain.or_else(|| Some(zoned()?.to_utc())) {
-        return Some(Time::exactly(moment.timestamp(), moment.timestamp_subsec_nanos()));
+        return Some(Time::date(moment.timestamp(), moment.timestamp_subsec_nanos()));
     }
     let readings = [date(text, &DAY_FIRST), date(text, &MONTH_FIRST)];
     let [day_first, month_first] = readings.map(|moment| Some(moment?.timestamp()));
-    Some(Time { day_first, month_first, nanos: readings[0].or(readings[1])?.timestamp_subsec_nanos() })
+    Some(Time { day_first, month_first, nanos: readings[0].or(readings[1])?.timestamp_subsec_nanos(), is_date: true })
+}
+
+/// One time on its own, unless it has two readings.
+pub fn only_reading(text: &str) -> Option<(i64, Clock)> {
+    let mut times = Times::default();
+    times.push(time(text).filter(|time| time.day_first == time.month_first)?);
+    let (ticks, clock) = times.resolve(None, &mut Vec::new()).ok()?;
+    Some((ticks[0], clock))
+}
+
+/// Numbers such as 20240131 as seconds, if all are such.
+fn compact_dates(numbers: &[i64]) -> Option<Vec<i64>> {
+    let seconds = |&number: &i64| match number {
+        UNKNOWN => Some(UNKNOWN),
+        19_000_101..21_000_101 => {
+            let day = NaiveDate::from_ymd_opt(number as i32 / 10_000, number as u32 / 100 % 100, number as u32 % 100)?;
+            Some(day.and_time(NaiveTime::MIN).and_utc().timestamp())
+        }
+        _ => None,
+    };
+    numbers.iter().map(seconds).collect()
 }
 
 /// A time of day.
@@ -82,6 +109,7 @@ pub struct Times {
     month_first: Vec<(usize, i64)>,
     /// Empty until a time has a fraction, and then a value for each row up to the last that has.
     nanos: Vec<u32>,
+    has_dates: bool,
     not_day_first: bool,
     not_month_first: bool,
     ambiguous: Option<String>,
@@ -104,7 +132,7 @@ impl Times {
             };
             for ticks in column.cast(&DataType::Int64)?.i64()?.iter() {
                 let nanos = ticks.map_or(0, |ticks| ticks.rem_euclid(per_second) * (NANOS / per_second));
-                times.push(Time::exactly(ticks.map_or(UNKNOWN, |ticks| ticks.div_euclid(per_second)), nanos as u32));
+                times.push(Time::date(ticks.map_or(UNKNOWN, |ticks| ticks.div_euclid(per_second)), nanos as u32));
             }
             return Ok(times);
         }
@@ -132,11 +160,17 @@ impl Times {
         Ok(times)
     }
 
+    /// For rows that have none.
+    pub fn unknown(rows: usize) -> Self {
+        Self { day_first: vec![UNKNOWN; rows], ..Self::default() }
+    }
+
     fn push(&mut self, time: Time) {
         let row = self.day_first.len();
         self.day_first.push(time.day_first.unwrap_or(UNKNOWN));
         self.month_first
             .extend(time.month_first.filter(|_| time.month_first != time.day_first).map(|whole| (row, whole)));
+        self.has_dates |= time.is_date;
         self.not_day_first |= time.day_first.is_none();
         self.not_month_first |= time.month_first.is_none();
         if time.nanos > 0 {
@@ -153,13 +187,14 @@ impl Times {
             self.nanos.resize(rows, 0);
             self.nanos.extend(later.nanos);
         }
+        self.has_dates |= later.has_dates;
         self.not_day_first |= later.not_day_first;
         self.not_month_first |= later.not_month_first;
         self.ambiguous = self.ambiguous.take().or(later.ambiguous);
     }
 
     /// Whole seconds or numbers as given; where any has a fraction, the finest decimal part of them that fits.
-    pub fn resolve(mut self, order: Option<DateOrder>, notes: &mut Vec<String>) -> Result<Vec<i64>> {
+    pub fn resolve(mut self, order: Option<DateOrder>, notes: &mut Vec<String>) -> Result<(Vec<i64>, Clock)> {
         if let Some(example) = &self.ambiguous {
             let mut month_first = self.day_first.clone();
             self.month_first.iter().for_each(|&(row, whole)| month_first[row] = whole);
@@ -171,7 +206,7 @@ impl Times {
                 "dates such as {example} are not all {name} first: write them as 2024-01-31, or pass --time-column none"
             );
             if order.is_none() && !self.not_day_first && !self.not_month_first {
-                // Only the order of times is used, so two readings that agree on it are as good as one.
+                // Two readings that agree on the order give the same splits, and the summary names the one taken.
                 let mut both: Vec<_> = self.day_first.iter().zip(&month_first).collect();
                 both.sort_unstable();
                 ensure!(
@@ -185,15 +220,20 @@ impl Times {
                 self.day_first = month_first;
             }
         }
-        let mut times = self.day_first;
+        let dates = (!self.has_dates).then(|| compact_dates(&self.day_first)).flatten();
+        let has_dates = self.has_dates || dates.is_some();
+        let mut times = dates.unwrap_or(self.day_first);
+        let mut parts = 1;
         if !self.nanos.is_empty() {
             let largest = times.iter().filter_map(|time| time.checked_abs()).max().unwrap_or(0);
-            let parts = 10_i64.pow((i64::MAX / largest.saturating_add(2)).ilog10().min(9));
+            parts = 10_i64.pow((i64::MAX / largest.saturating_add(2)).ilog10().min(9));
             self.nanos.resize(times.len(), 0);
             for (time, nanos) in times.iter_mut().zip(self.nanos).filter(|(time, _)| **time != UNKNOWN) {
                 *time = *time * parts + i64::from(nanos).min(NANOS - 1) / (NANOS / parts);
             }
         }
-        Ok(times)
+        let clock = if has_dates { Clock::of_dates(parts) } else { Clock::of_numbers(&times, parts) };
+        let clock = clock.starting_at(&times);
+        Ok((times, clock))
     }
 }

@@ -3,26 +3,17 @@
 //! A model never prints, opens a file, ranks, or sees an outside id.
 
 pub mod batch;
+pub mod query;
 pub mod settings;
 pub mod weights;
 
 pub use batch::QueryBatch;
+pub use query::Query;
 
 use crate::compute::{table::Table, tally::Tally, tensor};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tch::{Device, Tensor};
-
-/// Whom to score: a user of the training set, a history, or both.
-#[derive(Clone, Copy)]
-pub struct Query<'a> {
-    /// An index at or past the number of training users counts as none.
-    pub user: Option<u32>,
-    /// What the person rated or clicked, all below [`Model::items`].
-    pub items: &'a [u32],
-    /// One for each item; a click is 1.
-    pub ratings: &'a [f32],
-}
 
 /// Predicted ratings, unclipped.
 pub struct Predictions {
@@ -104,6 +95,11 @@ pub trait Model: Send + Sync {
         None
     }
 
+    /// Whether the order or the times of [`Query::events`] change its scores. A list with unreadable times is then refused.
+    fn heeds_time(&self) -> bool {
+        false
+    }
+
     /// Where its scores are made. On a GPU, lists are made there too, from [`Model::score_tensor`].
     fn device(&self) -> Device {
         Device::Cpu
@@ -179,7 +175,7 @@ pub fn predict_by_tensor(model: &impl Model, users: &[u32], items: &[u32]) -> Op
 
 /// The scores of someone who liked `item` alone.
 pub fn scores_from_one(model: &impl Model, item: u32) -> Result<Option<Vec<f32>>> {
-    scores_of(model, &[Query { user: None, items: &[item], ratings: &[1.0] }]).map(Some)
+    scores_of(model, &[Query::new(None, &[item], &[1.0])]).map(Some)
 }
 
 /// How far each target falls, against the average item, when one item leaves the history.
@@ -192,14 +188,9 @@ pub fn leave_one_out(model: &(impl Model + ?Sized), query: Query, targets: &[u32
     let whole = standing(&scores_of(model, &[Query { user: None, ..query }])?);
     let mut contributions = vec![Vec::new(); targets.len()];
     for first in (0..query.items.len()).step_by(BATCH) {
-        let without = |at: usize| {
-            (
-                [&query.items[..at], &query.items[at + 1..]].concat(),
-                [&query.ratings[..at], &query.ratings[at + 1..]].concat(),
-            )
-        };
+        let without = |at: usize| Query { user: None, ..query }.keeping(|item| item != query.items[at]);
         let histories: Vec<_> = (first..query.items.len().min(first + BATCH)).map(without).collect();
-        let queries: Vec<_> = histories.iter().map(|(items, ratings)| Query { user: None, items, ratings }).collect();
+        let queries: Vec<_> = histories.iter().map(query::Narrowed::query).collect();
         for scores in scores_of(model, &queries)?.chunks(model.items()) {
             for ((row, with), without) in contributions.iter_mut().zip(&whole).zip(standing(scores)) {
                 row.push(with - without);

@@ -2,7 +2,7 @@
 
 use super::{Plan, Recipe, Registry};
 use crate::{
-    data::training::{Size, Task, Training},
+    data::training::{Ahead, Size, Task, Training},
     eval::metrics::Metric,
     model::{
         Model,
@@ -16,7 +16,17 @@ use std::any::TypeId;
 use tch::Device;
 
 /// The size of MovieLens 1M, at which defaults are shown and settings are first checked.
-pub const TYPICAL_SIZE: Size = Size { users: 6040, items: 3706, rows: 1_000_209, mean: 3.58, deviation: 1.12 };
+pub const TYPICAL_SIZE: Size = Size {
+    users: 6040,
+    items: 3706,
+    rows: 1_000_209,
+    mean: 3.58,
+    deviation: 1.12,
+    days: 0.0,
+    has_weights: false,
+    ahead: Ahead::Any,
+    repeats: false,
+};
 
 /// One of the models.
 pub struct ModelKind {
@@ -124,7 +134,7 @@ impl ModelKind {
 
     /// Whether a setting's default follows the data's size or scale.
     pub fn adapts(&self, key: &str) -> bool {
-        let size = |(users, items, rows)| Size { users, items, rows, mean: 60.0, deviation: 20.0 };
+        let size = |(users, items, rows)| Size { users, items, rows, mean: 60.0, deviation: 20.0, ..TYPICAL_SIZE };
         let small_and_large = [(60, 40, 900), (200_000, 50_000, 50_000_000)].map(size);
         small_and_large.iter().any(|size| self.defaults_for(size).get(key) != self.defaults().get(key))
     }

@@ -2,7 +2,6 @@
 
 use super::Recommender;
 use crate::{
-    compute::sparse::Sparse,
     data::{
         dataset::Dataset,
         goal::Goal,
@@ -10,7 +9,7 @@ use crate::{
         ids::Ids,
         parts::{Part, Parts},
         protocol::hide_within_users,
-        repeats::positions_in,
+        repeats::{merged, positions_in},
         rows::Rows,
         rows::counts,
         training::Task,
@@ -22,23 +21,31 @@ use crate::{
     },
     train::{Observer, Quiet},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Our index for each of `theirs`. Ids that we lack get indices of their own, past ours.
 fn translate(theirs: &Ids, ours: &Ids) -> Vec<u32> {
     (ours.len() as u32..).zip(theirs.names()).map(|(spare, name)| ours.index(name).unwrap_or(spare)).collect()
 }
 
-fn rows_of(matrix: &Sparse) -> Rows {
-    let users = (0..matrix.rows()).flat_map(|user| matrix.span(user).map(move |_| user as u32)).collect();
-    let (_, items, values) = matrix.parts();
-    Rows::new(users, items.to_vec(), values.to_vec(), None)
-}
-
 /// The rows whose user and item are not among `known`.
 fn beyond(rows: &Rows, known: &Rows) -> Rows {
     let positions = positions_in(rows, known);
     rows.filter(|row| positions[row].is_none())
+}
+
+/// The rows that are beyond `known`, or later than any event of their pair there.
+fn later_than(rows: &Rows, known: &Rows) -> Result<Rows> {
+    let latest = merged(&known.events());
+    let positions = positions_in(rows, &latest);
+    if positions.iter().all(Option::is_none) {
+        return Ok(rows.clone());
+    }
+    let both = rows.times().zip(latest.times());
+    let (times, known_times) = both.context(
+        "--repeats needs times in both the run's data and this, to tell a repeat from a row that the run has seen",
+    )?;
+    Ok(rows.filter(|row| positions[row].is_none_or(|at| known_times[at as usize] < times[row])))
 }
 
 impl Recommender {
@@ -55,12 +62,23 @@ impl Recommender {
     /// A ranking model must find a known user's new clicks from their history. Anyone else shows
     /// four fifths of their clicks, chosen by `seed`.
     pub fn assess(&self, data: &Dataset, metrics: &[Metric], seed: u64) -> Result<Assessment> {
+        self.assess_for(data, metrics, seed, false)
+    }
+
+    /// The same with people's own items on offer. One is a hit if they have it again, later than the run knows of.
+    pub fn assess_with_repeats(&self, data: &Dataset, metrics: &[Metric], seed: u64) -> Result<Assessment> {
+        self.assess_for(data, metrics, seed, true)
+    }
+
+    fn assess_for(&self, data: &Dataset, metrics: &[Metric], seed: u64, repeats: bool) -> Result<Assessment> {
         Metric::ensure_suit(metrics, self.task())?;
         if self.task() == Task::Rating {
             self.require_users()?;
         }
         self.check_scale(data)?;
         let goal = Goal::new(data, self.task(), self.header.goal.min_rating)?;
+        let goal = if repeats { goal.with_repeats()? } else { goal };
+        let typical = self.header.typical_amount.unwrap_or(1.0);
         let users = translate(data.users(), &self.users);
         let items = translate(data.items().ids(), &self.items.ids);
         let whole = || Parts { test: data.rows().clone().into(), ..Parts::default() };
@@ -68,11 +86,11 @@ impl Recommender {
         if data.preset().is_none() {
             parts.test.seen = goal.reject(data.rows()).chain(&data.unrated);
         }
-        let parts = parts.map(|rows| rows.renumber(&users, &items));
+        let parts = parts.map(|rows| rows.renumber(&users, &items).in_common_units(typical));
         let shape = [self.users.len() + users.len(), self.items.ids.len() + items.len()];
         let (held_out, left_out, method) = match self.task() {
             Task::Rating => self.ratings_to_predict(&parts.test),
-            Task::Ranking => self.clicks_to_find(parts, data.preset().is_some(), shape, seed),
+            Task::Ranking => self.clicks_to_find(parts, data.preset().is_some(), shape, seed, repeats)?,
         };
         let name = data.name();
         ensure!(
@@ -110,7 +128,12 @@ impl Recommender {
 
     /// What the run itself knows: its evidence, and what else was seen.
     fn own_rows(&self) -> [Rows; 2] {
-        self.histories.as_ref().map_or_else(Default::default, |own| [&own.evidence, &own.also_seen].map(rows_of))
+        let Some(own) = &self.histories else { return Default::default() };
+        let evidence = own
+            .timelines
+            .iter()
+            .fold(Rows::of_matrix(&own.evidence), |rows, events| rows.merged_from(events.to_rows()));
+        [evidence, Rows::of_matrix(&own.also_seen)]
     }
 
     fn ratings_to_predict(&self, part: &Part) -> (HeldOut, LeftOut, String) {
@@ -129,7 +152,8 @@ impl Recommender {
         is_split: bool,
         shape: [usize; 2],
         seed: u64,
-    ) -> (HeldOut, LeftOut, String) {
+        repeats: bool,
+    ) -> Result<(HeldOut, LeftOut, String)> {
         let [own_evidence, own_seen] = self.own_rows();
         let mut method = "each user's earlier parts are shown and masked".to_owned();
         let mut lone_users = 0;
@@ -155,7 +179,17 @@ impl Recommender {
         let given: Vec<Rows> = parts.before_test().into_iter().map(|rows| beyond(rows, &own_evidence)).collect();
         let evidence = Vec::from_iter([&own_evidence].into_iter().chain(&given));
         let seen = [&own_seen, &parts.valid.seen, &parts.test.seen];
-        let (lists, left_out) = Lists::new(&parts.test, &evidence, &seen, shape, &self.support);
-        (HeldOut::Lists(lists), LeftOut { users: left_out.users + lone_users, ..left_out }, method)
+        let mut part = parts.test.clone();
+        let mut stale = 0;
+        if repeats {
+            let wanted = part.wanted(true);
+            part = later_than(&wanted, &own_evidence)?.into();
+            stale = wanted.len() - part.hidden.len();
+            method += "; people's own items are offered and counted";
+        }
+        let (lists, mut left_out) = Lists::new(&part, &evidence, &seen, shape, &self.support, repeats);
+        left_out.users += lone_users;
+        left_out.repeats += stale;
+        Ok((HeldOut::Lists(lists), left_out, method))
     }
 }

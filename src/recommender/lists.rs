@@ -38,6 +38,8 @@ pub struct Request {
     pub genres: Vec<String>,
     /// Whether to fill [`Recommendation::because`].
     pub explain: bool,
+    /// Whether what a person already likes may be listed.
+    pub repeats: bool,
 }
 
 impl Request {
@@ -91,17 +93,26 @@ impl Recommender {
         if !matches!(audience, Audience::Newcomers(_)) {
             self.require_users()?;
         }
+        ensure!(
+            !request.repeats || self.task() == Task::Ranking,
+            "--repeats is for ranking models, and {} predicts ratings",
+            self.model_name()
+        );
         let finder = self.finder();
         let standing = self.standing(request, &finder, observer)?;
         let newcomers;
         let people: Vec<(&str, Person)> = match audience {
             Audience::User(id) => {
-                vec![self.known(self.users.index(id.trim()).with_context(|| {
-                    format!("there is no user `{id}` in this run; --history takes a new person's list")
-                })?)?]
+                vec![self.known(
+                    self.users.index(id.trim()).with_context(|| {
+                        format!("there is no user `{id}` in this run; --history takes a new person's list")
+                    })?,
+                    request,
+                )?]
             }
             Audience::Everyone => {
-                let all = (0..self.users.len() as u32).map(|user| self.known(user)).collect::<Result<Vec<_>>>()?;
+                let all =
+                    (0..self.users.len() as u32).map(|user| self.known(user, request)).collect::<Result<Vec<_>>>()?;
                 all.into_iter().filter(|(_, person)| person.query.items.len() + person.also_seen.len() > 0).collect()
             }
             Audience::Newcomers(histories) => {
@@ -109,7 +120,7 @@ impl Recommender {
                 histories
                     .iter()
                     .enumerate()
-                    .map(|(row, history)| (history.person.as_str(), Person::of(&newcomers, row, None)))
+                    .map(|(row, history)| (history.person.as_str(), Person::of(&newcomers, row, None, request.repeats)))
                     .collect()
             }
         };
@@ -155,8 +166,8 @@ impl Recommender {
         Ok(self.entries(&lists[0], false))
     }
 
-    fn known(&self, user: u32) -> Result<(&str, Person<'_>)> {
-        Ok((self.users.name(user), Person::of(self.histories()?, user as usize, Some(user))))
+    fn known(&self, user: u32, request: &Request) -> Result<(&str, Person<'_>)> {
+        Ok((self.users.name(user), Person::of(self.histories()?, user as usize, Some(user), request.repeats)))
     }
 
     pub(super) fn entries(&self, list: &List, are_ratings: bool) -> Vec<Recommendation<'_>> {
@@ -177,11 +188,10 @@ impl Recommender {
         list: &List,
         entries: &mut [Recommendation<'a>],
     ) -> Result<bool> {
-        let (items, ratings) = rank::within(query, model.items());
+        let known = rank::within(query, model.items());
+        let Query { items, ratings, .. } = known.query();
         let targets: Vec<u32> = list.iter().map(|&(item, _)| item).collect();
-        let Some(contributions) =
-            model.contributions(Query { user: query.user, items: &items, ratings: &ratings }, &targets)?
-        else {
+        let Some(contributions) = model.contributions(known.query(), &targets)? else {
             return Ok(false);
         };
         // A low rating can raise another item's score too, but it would read as a liking.

@@ -73,13 +73,16 @@ struct Header {
     /// The catalogue's.
     #[serde(default)]
     subject: Option<String>,
+    /// The count that weighs 1, if the data had counts or kinds of event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    typical_amount: Option<f32>,
 }
 
 /// What a run knows of its users. Of a split folder that is what the test was shown, so that lists can be checked against it.
 fn histories_of(split: &Split) -> Histories {
     let Split { data, goal, .. } = split;
     let (evidence, seen) = match data.preset().map(|parts| parts.for_goal(*goal)) {
-        Some(parts) if goal.task == Task::Ranking && !parts.test.hidden.is_empty() => {
+        Some(parts) if goal.task == Task::Ranking && !parts.test.wanted(goal.repeats).is_empty() => {
             (parts.before_test().into_iter().cloned().collect(), vec![parts.valid.seen, parts.test.seen])
         }
         Some(parts) => (parts.before_validation().into_iter().cloned().collect(), vec![parts.valid.seen]),
@@ -104,6 +107,7 @@ impl Recommender {
             scale,
             training_users: training.users,
             subject,
+            typical_amount: training.rows.amounts().map(|_| training.rows.units().typical_amount),
         };
         let support = counts(training.rows.items(), training.items);
         let format = container::FORMAT_VERSION;

@@ -38,10 +38,7 @@ impl Recommender {
         standing: &[Standing],
         count: usize,
     ) -> Result<Vec<List>> {
-        let liker = |item| Person {
-            query: Query { user: None, items: std::slice::from_ref(item), ratings: &[1.0] },
-            also_seen: &[],
-        };
+        let liker = |item| Person { query: Query::new(None, std::slice::from_ref(item), &[1.0]), also_seen: &[] };
         let people = Vec::from_iter(items.iter().map(liker));
         let lists = |model: &dyn Model| {
             Lister { model, task: Task::Ranking, support: &self.support }.lists(&people, standing, count)

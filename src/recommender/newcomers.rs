@@ -3,7 +3,14 @@
 use super::{Histories, Recommender};
 use crate::{
     compute::sparse::Sparse,
-    data::{scale::LIKED_SHARE, search::Finder, training::Task},
+    data::{
+        events::Timelines,
+        repeats::merged_clicks,
+        rows::{Rows, Units},
+        scale::LIKED_SHARE,
+        search::Finder,
+        training::Task,
+    },
     io::{
         lists::{self, Entry, History, Status},
         options::ReadOptions,
@@ -15,6 +22,26 @@ use std::{collections::BTreeMap, path::Path};
 
 /// Looking for near misses takes a pass over every title.
 const MOST_SUGGESTIONS: usize = 10;
+
+/// The entries of one list that name an item.
+struct Matched<'a> {
+    /// Oldest first.
+    in_order: Vec<(u32, &'a Entry)>,
+    /// Of two for one item the later stands, unless it is a return or an unrated rewatch.
+    entries: BTreeMap<u32, &'a Entry>,
+}
+
+impl<'a> Matched<'a> {
+    fn of(mut in_order: Vec<(u32, &'a Entry)>) -> Self {
+        in_order.sort_by(|(_, a), (_, b)| a.day.unwrap_or(0.0).total_cmp(&b.day.unwrap_or(0.0)));
+        let mut entries = BTreeMap::new();
+        for &(item, entry) in in_order.iter().filter(|(_, entry)| entry.amount.is_none_or(|amount| amount >= 0.0)) {
+            let standing: &mut &Entry = entries.entry(item).or_insert(entry);
+            *standing = if entry.rating.is_some() || standing.rating.is_none() { entry } else { standing };
+        }
+        Self { in_order, entries }
+    }
+}
 
 impl Recommender {
     /// Reads people's lists: a table, a title or id on each line, or a MyAnimeList export.
@@ -34,12 +61,16 @@ impl Recommender {
         finder: &Finder,
         observer: &dyn Observer,
     ) -> Result<Histories> {
+        if let Some(cause) = histories.iter().find_map(|history| history.bad_times.as_ref()) {
+            ensure!(!self.model.heeds_time(), "{cause}");
+        }
         let matched = self.match_all(histories, finder, observer)?;
         let ratings = histories.iter().flat_map(|history| &history.entries).filter_map(|entry| entry.rating);
         let span = ratings.fold([f32::MAX, f32::MIN], |[low, high], rating| [low.min(rating), high.max(rating)]);
         let items = self.items.ids.len();
-        let mut all = Histories { evidence: Sparse::new(items), also_seen: Sparse::new(items) };
-        for (history, entries) in histories.iter().zip(matched) {
+        let mut all = Histories { evidence: Sparse::new(items), also_seen: Sparse::new(items), timelines: None };
+        let mut events = Vec::new();
+        for (history, Matched { entries, in_order }) in histories.iter().zip(matched) {
             let has_ratings = history.entries.iter().any(|entry| entry.rating.is_some() && entry.status.is_seen());
             let scale = if has_ratings { self.scale_of(history, span)? } else { None };
             let value = |entry: &Entry| match entry.rating {
@@ -48,37 +79,50 @@ impl Recommender {
                 None if has_ratings || entry.status == Status::Dropped => None,
                 None => Some(if self.task() == Task::Rating { self.header.scale.high } else { 1.0 }),
             };
-            all.evidence.push_row(entries.iter().filter_map(|(&item, entry)| Some((item, value(entry)?))));
-            all.also_seen
-                .push_row(entries.iter().filter(|(_, entry)| value(entry).is_none()).map(|(&item, _)| (item, 0.0)));
+            let is_shown = |(item, _): &(u32, &Entry)| entries.get(item).is_some_and(|entry| value(entry).is_some());
+            let kept = self.clicks_of(&Vec::from_iter(in_order.into_iter().filter(is_shown)));
+            let is_kept = foldhash::HashSet::from_iter(kept.items());
+            let (shown, others): (Vec<_>, Vec<_>) = entries.iter().partition(|(item, _)| is_kept.contains(item));
+            all.evidence.push_row(shown.into_iter().filter_map(|(&item, entry)| Some((item, value(entry)?))));
+            all.also_seen.push_row(others.into_iter().map(|(&item, _)| (item, 0.0)));
+            events.push(Timelines::new(&kept, 1));
         }
-        Ok(all)
+        Ok(Histories { timelines: Some(Timelines::joined(&events)), ..all })
     }
 
-    /// Each person's entries by item. Of two for one item the later stands, unless it is an unrated rewatch.
+    /// One person's entries as rows, without what they returned.
+    fn clicks_of(&self, entries: &[(u32, &Entry)]) -> Rows {
+        let days: Option<Vec<f64>> = entries.iter().map(|(_, entry)| entry.day).collect();
+        let amounts: Option<Vec<f32>> = entries.iter().map(|(_, entry)| entry.amount).collect();
+        let items = entries.iter().map(|(item, _)| *item).collect();
+        let log = Rows::new(vec![0; entries.len()], items, vec![1.0; entries.len()], None);
+        let log = log.with_days(days.as_deref()).with_amounts(amounts);
+        let units = Units { typical_amount: self.header.typical_amount.unwrap_or(1.0), ..log.units() };
+        let log = log.with_units(units);
+        let pairs = if log.amounts().is_some() { merged_clicks(&log) } else { log };
+        pairs.with_values(|value| value > 0.0)
+    }
+
     fn match_all<'a>(
         &self,
         histories: &'a [History],
         finder: &Finder,
         observer: &dyn Observer,
-    ) -> Result<Vec<BTreeMap<u32, &'a Entry>>> {
+    ) -> Result<Vec<Matched<'a>>> {
         let mut matched = Vec::new();
         let mut missed = Vec::new();
         for history in histories {
-            let mut entries = BTreeMap::new();
+            let mut in_order = Vec::new();
             let candidates = history.entries.iter().zip(self.candidates(history, finder));
             for (entry, items) in candidates.filter(|(entry, _)| entry.status.is_seen()) {
                 match items[..] {
-                    [item] => {
-                        let standing: &mut &Entry = entries.entry(item).or_insert(entry);
-                        *standing = if entry.rating.is_some() || standing.rating.is_none() { entry } else { standing };
-                    }
+                    [item] => in_order.push((item, entry)),
                     _ => missed.push((entry, items)),
                 }
             }
-            matched.push(entries);
+            matched.push(Matched::of(in_order));
         }
-        let found: usize = matched.iter().map(BTreeMap::len).sum();
+        let found: usize = matched.iter().map(|matched| matched.entries.len()).sum();
         let reason = |(entry, items): &(&Entry, Vec<u32>)| {
             let year = entry.year.map(|year| format!(" ({year})")).unwrap_or_default();
             let name = format!("{}{year}", entry.label());

@@ -7,7 +7,12 @@ use super::{
 };
 use crate::{
     compute::device::auto_device,
-    data::{catalogue::Catalogue, ids::Ids, search::TitleIndex},
+    data::{
+        catalogue::Catalogue,
+        events::{Events, Timelines},
+        ids::Ids,
+        search::TitleIndex,
+    },
     model::weights::{SharedWeights, Weights, is_private},
     recipe::{Registry, Spec},
     train::{Observer, Quiet},
@@ -22,6 +27,8 @@ const MODEL_FILE: &str = "model.safetensors";
 const HISTORIES_FILE: &str = "histories.safetensors";
 /// Sets what we add apart from the model's own weights.
 const DATA: &str = "data";
+/// Within that, the histories' order, times and weights. A run whose data had no times or weights has none.
+const EVENTS: &str = "events";
 
 #[derive(Serialize, Deserialize)]
 struct HistoriesHeader {
@@ -35,6 +42,33 @@ fn to_json(value: &impl Serialize) -> Result<Tensor> {
 
 fn from_json<Value: DeserializeOwned>(tensor: &Tensor) -> Result<Value> {
     Ok(serde_json::from_slice(&Vec::<u8>::try_from(tensor)?)?)
+}
+
+/// Days are stored as their bits, since the files hold no 64-bit floats.
+fn tensors_of(timelines: &Timelines) -> Weights {
+    let (starts, all) = timelines.parts();
+    Weights::default()
+        .with("starts", Tensor::from_slice(&Vec::from_iter(starts.iter().map(|&start| start as i64))))
+        .with("items", crate::compute::tensor::integers(all.items))
+        .with("day_bits", Tensor::from_slice::<i64>(bytemuck::cast_slice(all.days)))
+        .with("weights", Tensor::from_slice(all.weights))
+}
+
+fn read_histories(data: &Weights) -> Result<Histories> {
+    let mut histories =
+        Histories { evidence: data.sparse("evidence")?, also_seen: data.sparse("also_seen")?, timelines: None };
+    let events = data.part(EVENTS);
+    if events.has("starts") {
+        let starts = Vec::<i64>::try_from(events.get("starts")?)?.into_iter().map(|start| start as usize).collect();
+        let items = Vec::<i32>::try_from(events.get("items")?)?;
+        let day_bits = Vec::<i64>::try_from(events.get("day_bits")?)?;
+        let weights = &events.values("weights")?;
+        let all = Events { items: bytemuck::cast_slice(&items), days: bytemuck::cast_slice(&day_bits), weights };
+        let timelines = Timelines::from_parts(starts, all, histories.evidence.columns())?;
+        ensure!(timelines.people() == histories.evidence.rows(), "the histories' events are other people's");
+        histories.timelines = Some(timelines);
+    }
+    Ok(histories)
 }
 
 /// Whether either of a run's model files still matches its checksum.
@@ -52,11 +86,12 @@ impl Recommender {
         let weights = self.weights.get();
         let shared = weights.with_populations()?.select(|name| !is_private(name)).with_part(DATA, &items);
         let model_checksum = container::write(&folder.join(MODEL_FILE), &self.header, &shared)?;
-        if let Some(Histories { evidence, also_seen }) = &self.histories {
+        if let Some(Histories { evidence, also_seen, timelines }) = &self.histories {
             let people = Weights::default()
                 .with("user_ids", to_json(&self.users.names().collect::<Vec<_>>())?)
                 .with_sparse("evidence", evidence)
-                .with_sparse("also_seen", also_seen);
+                .with_sparse("also_seen", also_seen)
+                .with_part(EVENTS, &timelines.as_ref().map(tensors_of).unwrap_or_default());
             let private = weights.select(is_private).with_part(DATA, &people);
             container::write(&folder.join(HISTORIES_FILE), &HistoriesHeader { model_checksum }, &private)?;
         }
@@ -129,7 +164,7 @@ impl Registry {
         let ids = |name: &str| anyhow::Ok(from_json::<Vec<String>>(data.get(name)?)?.into_iter().collect());
         let users = if data.has("user_ids") { ids("user_ids")? } else { Ids::default() };
         let histories = match data.has("evidence.starts") {
-            true => Some(Histories { evidence: data.sparse("evidence")?, also_seen: data.sparse("also_seen")? }),
+            true => Some(read_histories(&data)?),
             false => None,
         };
         let details = from_json(data.get("item_details")?)?;

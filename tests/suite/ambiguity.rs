@@ -17,7 +17,7 @@ fn each_refusal_names_an_option_that_then_reads_the_file() {
         ("wide.csv", "--layout wide", 163),
         ("adjacency.txt", "--layout adjacency", 21),
         ("thousands.csv", "--decimal point", 4),
-        ("dislikes.csv", "--events 'dislike=0,like=1'", 24),
+        ("dislikes.csv", "--events 'dislike=0,like=3'", 24),
         ("zero-is-unrated.csv", "--unrated 0", 18),
         ("zero-is-unrated.csv", "--unrated none", 48),
         ("plays.csv", "--weight-column 3", 481),

@@ -48,7 +48,7 @@ fn every_network_beats_popular_on_a_wide_catalogue() {
 }
 
 fn resolve<R: Recipe>(settings: &[&str]) -> R {
-    let size = Size { users: 6000, items: 4000, rows: 500_000, mean: 1.0, deviation: 0.0 };
+    let size = Size { users: 6000, items: 4000, rows: 500_000, mean: 1.0, ..Size::default() };
     R::resolve(&size, &parse_settings(settings).unwrap(), tchrec::Device::Cpu, &Default::default()).unwrap()
 }
 

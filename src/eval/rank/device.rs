@@ -26,10 +26,8 @@ impl Crowd {
     pub fn new(model: &dyn Model, people: &[Person]) -> Self {
         let items = model.items();
         let device = model.device();
-        let seen = people.iter().map(|person| {
-            let all = person.query.items.iter().chain(person.also_seen);
-            all.filter(|&&item| (item as usize) < items).map(|&item| (item, 1.0))
-        });
+        let seen =
+            people.iter().map(|person| person.barred().filter(|&item| (item as usize) < items).map(|item| (item, 1.0)));
         with_known(model, &queries_of(people), |queries| Self {
             clicks: Bags::new(&clicks_of(queries, items), device),
             users: users_of(queries, device),
@@ -149,7 +147,7 @@ mod tests {
             let seen = Vec::from_iter((0..ITEMS as u32 + 5).filter(|_| random.random_bool(0.3)));
             let ones = vec![1.0; seen.len()];
             let people = [0, seen.len() / 2, seen.len()].into_iter().zip(0..).map(|(cut, user)| Person {
-                query: Query { user: Some(user), items: &seen[cut..], ratings: &ones[cut..] },
+                query: Query { repeats: seed % 4 == 0, ..Query::new(Some(user), &seen[cut..], &ones[cut..]) },
                 also_seen: &seen[..cut],
             });
             let people = Vec::from_iter(people);

@@ -12,11 +12,10 @@ pub use sparse::top_positive;
 use crate::{
     compute::simd::*,
     data::histories::Histories,
-    model::{Model, Query},
+    model::{Model, Query, query::Narrowed},
 };
 use anyhow::Result;
 use rayon::prelude::*;
-use std::borrow::Cow;
 
 /// Scores held at once: enough for an efficient matrix product, few enough to stay in cache.
 const BATCH_SCORES: usize = 1 << 22;
@@ -25,15 +24,23 @@ const BATCH_SCORES: usize = 1 << 22;
 #[derive(Clone, Copy)]
 pub struct Person<'a> {
     pub query: Query<'a>,
-    /// Hidden from the list, as the history is, but not shown to the model.
+    /// Always hidden from the list, and not shown to the model.
     pub also_seen: &'a [u32],
 }
 
 impl<'a> Person<'a> {
     /// The person in one row of `histories`.
-    pub fn of(histories: &'a Histories, row: usize, user: Option<u32>) -> Self {
-        let query = Query { user, items: histories.evidence.indices(row), ratings: histories.evidence.values(row) };
-        Self { query, also_seen: histories.also_seen.indices(row) }
+    pub fn of(histories: &'a Histories, row: usize, user: Option<u32>, repeats: bool) -> Self {
+        let Histories { evidence, also_seen, .. } = histories;
+        let events = histories.events(row);
+        let query = Query { user, items: evidence.indices(row), ratings: evidence.values(row), events, repeats };
+        Self { query, also_seen: also_seen.indices(row) }
+    }
+
+    /// What their list may not hold.
+    fn barred(&self) -> impl Iterator<Item = u32> + Clone + use<'a> {
+        let own = if self.query.repeats { &[] } else { self.query.items };
+        own.iter().chain(self.also_seen).copied()
     }
 }
 
@@ -50,21 +57,14 @@ pub enum Standing {
 pub type List = Vec<(u32, f32)>;
 
 /// A history without the items from `items` on.
-pub fn within(query: Query<'_>, items: usize) -> (Cow<'_, [u32]>, Cow<'_, [f32]>) {
-    if query.items.iter().all(|&item| (item as usize) < items) {
-        return (query.items.into(), query.ratings.into());
-    }
-    let (kept, ratings): (Vec<u32>, Vec<f32>) =
-        query.items.iter().zip(query.ratings).filter(|(item, _)| (**item as usize) < items).unzip();
-    (kept.into(), ratings.into())
+pub fn within(query: Query<'_>, items: usize) -> Narrowed<'_> {
+    query.keeping(|item| (item as usize) < items)
 }
 
 /// Hands `use_them` the queries without the items that the model lacks.
 fn with_known<T>(model: &dyn Model, queries: &[Query], use_them: impl FnOnce(&[Query]) -> T) -> T {
     let histories: Vec<_> = queries.iter().map(|&query| within(query, model.items())).collect();
-    let known =
-        queries.iter().zip(&histories).map(|(query, (items, ratings))| Query { user: query.user, items, ratings });
-    use_them(&known.collect::<Vec<_>>())
+    use_them(&Vec::from_iter(histories.iter().map(Narrowed::query)))
 }
 
 /// Scores any queries, whatever items their histories hold.
@@ -124,7 +124,7 @@ fn score_everything(model: &dyn Model, people: &[Person], standing: &[Standing],
 }
 
 fn top_unseen(scores: &mut [f32], person: &Person, standing: &[Standing], length: usize) -> List {
-    for &seen in person.query.items.iter().chain(person.also_seen) {
+    for seen in person.barred() {
         if let Some(score) = scores.get_mut(seen as usize) {
             *score = f32::NEG_INFINITY;
         }

@@ -52,8 +52,7 @@ impl Shelf {
         // Each person's seen places by block, as bits.
         let mut seen = vec![[0_u64; BLOCK / 64]; people.len() * blocks];
         for (row, person) in people.iter().enumerate() {
-            let places =
-                person.query.items.iter().chain(person.also_seen).filter_map(|&item| self.places.get(item as usize));
+            let places = person.barred().filter_map(|item| self.places.get(item as usize));
             for place in places.filter(|&&place| place != u32::MAX).map(|&place| place as usize) {
                 seen[row * blocks + place / BLOCK][place % BLOCK / 64] |= 1 << (place % 64);
             }
@@ -130,10 +129,8 @@ mod tests {
                 (0..1000).map(|item| if item % 9 == 0 { Standing::Barred } else { Standing::Eligible }).collect();
             let seen: Vec<Vec<u32>> =
                 (0..200).map(|_| (0..1010).filter(|_| random.random_bool(0.2)).collect()).collect();
-            let people: Vec<_> = seen
-                .iter()
-                .map(|also_seen| Person { query: Query { user: None, items: &[], ratings: &[] }, also_seen })
-                .collect();
+            let people: Vec<_> =
+                seen.iter().map(|also_seen| Person { query: Query::new(None, &[], &[]), also_seen }).collect();
             let mut scores = vec![0.0; 200 * 1000];
             items.products_with(&users, &mut scores);
             let products = Products { people: users, bases: vec![2.0; 200], items: &items, item_bias: &bias };

@@ -3,7 +3,7 @@
 use super::{Best, List, Person, Standing, within};
 use crate::{
     compute::{pool::Pool, tally::Tally},
-    model::{Query, SparseScores},
+    model::SparseScores,
 };
 use rayon::prelude::*;
 
@@ -21,9 +21,8 @@ pub fn top_lists(model: &dyn SparseScores, people: &[Person], standing: &[Standi
     let is_eligible = |item: usize| standing.get(item) == Some(&Standing::Eligible);
     let eligible = Vec::from_iter((0..standing.len() as u32).filter(|&item| is_eligible(item as usize)));
     let list = |tally: &mut Tally, person: &Person| {
-        let (items, ratings) = within(person.query, model.items());
-        model.add_scores(Query { user: person.query.user, items: &items, ratings: &ratings }, tally);
-        let seen = items.iter().chain(person.also_seen).copied();
+        model.add_scores(within(person.query, model.items()).query(), tally);
+        let seen = person.barred();
         seen.clone().for_each(|item| tally.forget(item));
         tally.drain(|items, scores| {
             let mut list = top_positive(items, scores, length, is_eligible);
@@ -46,7 +45,7 @@ mod tests {
     use crate::{
         compute::{random::stream, sparse::Sparse},
         eval::rank,
-        model::Model,
+        model::{Model, Query},
     };
     use rand::{RngExt, seq::IndexedRandom};
 
@@ -85,7 +84,10 @@ mod tests {
             let seen = Vec::from_iter((0..ITEMS as u32 + 5).filter(|_| random.random_bool(0.2)));
             let (also_seen, items) = seen.split_at(seen.len() / 2);
             let ratings = &vec![1.0; items.len()];
-            let people = [0, 1, 2].map(|user| Person { query: Query { user: Some(user), items, ratings }, also_seen });
+            let people = [0, 1, 2].map(|user| Person {
+                query: Query { repeats: seed % 4 == 0, ..Query::new(Some(user), items, ratings) },
+                also_seen,
+            });
             let length = random.random_range(1..ITEMS);
             assert_eq!(
                 rank::top_lists(&model, &people, &standing, length).unwrap(),

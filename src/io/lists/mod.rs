@@ -41,6 +41,10 @@ pub struct Entry {
     pub is_no_film: bool,
     pub rating: Option<f32>,
     pub status: Status,
+    /// A count or the weight of a kind of event; below 0 for a return.
+    pub amount: Option<f32>,
+    /// As [`Clock::day`](super::clock::Clock::day). A list has one for every entry, or for none.
+    pub day: Option<f64>,
 }
 
 impl Entry {
@@ -76,6 +80,8 @@ pub struct History {
     pub(crate) entries: Vec<Entry>,
     pub(crate) origin: Origin,
     pub(crate) scale: Option<[f32; 2]>,
+    /// Why its times could not be read, which matters only to some models.
+    pub(crate) bad_times: Option<String>,
 }
 
 impl History {
@@ -102,7 +108,7 @@ impl History {
     }
 
     fn of(entries: Vec<Entry>, origin: Origin) -> Self {
-        Self { person: ANONYMOUS.into(), entries, origin, scale: None }
+        Self { person: ANONYMOUS.into(), entries, origin, scale: None, bad_times: None }
     }
 }
 

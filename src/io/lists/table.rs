@@ -5,12 +5,14 @@ use crate::io::{
     columns::Outline,
     names::{self, Names},
     options::ReadOptions,
+    ratings,
     signal::{self, Signal},
-    table::{ShortRows, Table},
+    table::{Places, ShortRows, Table},
+    times::Times,
     values,
 };
 use anyhow::{Context, Result, ensure};
-use polars::prelude::PlIndexMap;
+use polars::prelude::{Column, PlIndexMap};
 
 static KIND: Names = Names::new(&["(title|media)?type"]);
 static NO_FILM: Names = Names::new(&["(tv|podcast)?(series|show|episode|season)|(video)?game"]);
@@ -45,6 +47,7 @@ struct Roles {
     title: Option<usize>,
     year: Option<usize>,
     status: Option<usize>,
+    time: Option<usize>,
     signal: Signal,
 }
 
@@ -68,11 +71,16 @@ impl Roles {
             Some(column) != title && outline.cells(column).any(|cell| status::PLAINLY_PLANNED.has(cell))
         };
         let status = outline.find(&status::COLUMN).or_else(|| (0..outline.width).find(has_plans));
-        let mut taken = vec![user, id, title, year, status];
+        let time = match &options.time_column {
+            Some(chosen) => outline.given(chosen)?,
+            None if outline.names.is_none() => (2..outline.width).find(|&at| Some(at) != id && outline.holds_times(at)),
+            None => ratings::named_time(outline).filter(|&column| Some(column) != year),
+        };
+        let mut taken = vec![user, id, title, year, status, time];
         taken.extend(outline.ranked(&names::ANY_ID).into_iter().map(|(_, column)| Some(column)));
         // The other numbers of a site's export describe the title, not the person.
         taken.extend((0..outline.width).map(Some).filter(|_| site(outline).is_some()));
-        Ok(Self { user, id, title, year, status, signal: Signal::find(outline, options, &taken)? })
+        Ok(Self { user, id, title, year, status, time, signal: Signal::find(outline, options, &taken)? })
     }
 }
 
@@ -129,11 +137,20 @@ pub fn read(table: &Table, options: &ReadOptions, lookup: &dyn Lookup) -> Result
     let is_unrated =
         |rating: f32| rating.is_nan() || (rating == -1.0 && subject == "anime") || (rating == 0.0 && has_own_rating);
 
-    let mut people = PlIndexMap::<String, Vec<Entry>>::default();
-    let wanted =
-        [roles.user, roles.id, roles.title, roles.year, roles.status, outline.find(&KIND), roles.signal.column()];
+    let mut entries = Vec::new();
+    let mut times = Vec::new();
+    let wanted = [
+        roles.user,
+        roles.id,
+        roles.title,
+        roles.year,
+        roles.status,
+        outline.find(&KIND),
+        roles.signal.column(),
+        roles.time,
+    ];
     table.rows(&wanted, ShortRows::Pad, |cells| {
-        let [user, id, title, year, status, kind, value] = cells.try_into()?;
+        let [user, id, title, year, status, kind, value, time] = cells.try_into()?;
         ensure!(roles.user.is_none() || !user.is_empty(), "the user is empty");
         let is_no_film = NO_FILM.has(kind);
         ensure!(!id.is_empty() || !title.is_empty() || is_no_film, "the item is empty");
@@ -150,9 +167,30 @@ pub fn read(table: &Table, options: &ReadOptions, lookup: &dyn Lookup) -> Result
             && (id.parse::<u64>().is_err()
                 || roles.id.is_some_and(|at| !outline.mostly(at, |id| id.parse::<u64>().is_ok())));
         let year = values::year(year);
-        let entry = Entry { id: plain_id(id).into(), title: title.into(), is_typed, year, is_no_film, rating, status };
-        people.entry(if user.is_empty() { ANONYMOUS } else { user }.into()).or_default().push(entry);
+        let amount = Some(value).filter(|_| roles.signal.weighs());
+        let id = plain_id(id).into();
+        let entry = Entry { id, title: title.into(), is_typed, year, is_no_film, rating, status, amount, day: None };
+        entries.push((if user.is_empty() { ANONYMOUS } else { user }.to_owned(), entry));
+        times.extend(roles.time.map(|_| time.to_owned()));
         Ok(())
     })?;
-    Ok(people.into_iter().map(|(person, entries)| History { person, ..History::of(entries, origin) }).collect())
+    let days = days_of(&times, options).with_context(|| table.name.clone());
+    let bad_times = days.as_ref().err().map(|error| format!("{error:#}"));
+    let mut days = days.unwrap_or_default().into_iter();
+    let mut people = PlIndexMap::<String, Vec<Entry>>::default();
+    for (person, entry) in entries {
+        people.entry(person).or_default().push(Entry { day: days.next(), ..entry });
+    }
+    let history = |(person, entries)| History { person, bad_times: bad_times.clone(), ..History::of(entries, origin) };
+    Ok(people.into_iter().map(history).collect())
+}
+
+fn days_of(cells: &[String], options: &ReadOptions) -> Result<Vec<f64>> {
+    if cells.iter().all(|cell| values::is_missing(cell)) {
+        return Ok(Vec::new());
+    }
+    let places = Places::counted("entry");
+    let (ticks, clock) =
+        Times::read(&Column::new("time".into(), cells), None, &places)?.resolve(options.dates, &mut Vec::new())?;
+    Ok(ticks.into_iter().map(|tick| clock.day(tick)).collect())
 }

@@ -56,6 +56,11 @@ pub struct Places {
 }
 
 impl Places {
+    /// Rows that follow one another from 1.
+    pub fn counted(unit: &'static str) -> Self {
+        Self { unit, first: 1, listed: Vec::new() }
+    }
+
     pub fn listed(unit: &'static str, listed: Vec<usize>) -> Self {
         Self { unit, first: 0, listed }
     }

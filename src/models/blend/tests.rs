@@ -14,11 +14,7 @@ fn assert_tensors_match_the_loops<Blend: Recipe>(data: &Training, settings: &[&s
     let everything = Vec::from_iter(0..data.items as u32);
     let ones = vec![1.0; data.items];
     let mut queries = queries(data, |user| user % 2 == 0);
-    queries.extend([0, data.items].map(|count| Query {
-        user: None,
-        items: &everything[..count],
-        ratings: &ones[..count],
-    }));
+    queries.extend([0, data.items].map(|count| Query::new(None, &everything[..count], &ones[..count])));
     let tensor = model.score_tensor(&QueryBatch::new(&queries, data.items, Cpu)).unwrap();
     for (found, expected) in scores(&*model, &queries).unbind(0).iter().zip(tensor.unbind(0)) {
         assert_close(found, &expected, 1e-3);

@@ -65,8 +65,7 @@ impl Probe {
     pub fn merits(&self, model: &dyn Model) -> Result<Merits> {
         let shown = self.shown.by_user();
         let users = Vec::from_iter((0..shown.rows()).filter(|&user| !self.hidden.span(user).is_empty()));
-        let query =
-            |user: usize| Query { user: Some(user as u32), items: shown.indices(user), ratings: shown.values(user) };
+        let query = |user: usize| Query::of_user(&self.shown, user);
         let people = Vec::from_iter(users.iter().map(|&user| Person { query: query(user), also_seen: &[] }));
         let lister = Lister { model, task: Task::Ranking, support: &[] };
         let lists = lister.lists(&people, &vec![Standing::Eligible; model.items()], LIST)?;

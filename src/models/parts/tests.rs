@@ -15,12 +15,8 @@ pub fn clicks(users: u32, items: u32) -> Training {
 
 /// Each training user's history, asked as theirs if `is_known` and otherwise as a new person's.
 pub fn queries(data: &Training, is_known: impl Fn(u32) -> bool) -> Vec<Query<'_>> {
-    let by_user = data.by_user();
-    let query = |user: usize| Query {
-        user: Some(user as u32).filter(|&user| is_known(user)),
-        items: by_user.indices(user),
-        ratings: by_user.values(user),
-    };
+    let query =
+        |user: usize| Query { user: Some(user as u32).filter(|&user| is_known(user)), ..Query::of_user(data, user) };
     (0..data.users).map(query).collect()
 }
 

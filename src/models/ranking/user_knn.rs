@@ -233,7 +233,7 @@ mod tests {
             let model = settings.build(&weights, Device::Cpu).unwrap();
             let total = near + nearer + strangers;
             let votes = [total / 4.0, (near + nearer) / 2.0, near, strangers / 2.0].map(|votes| votes / total);
-            let query = Query { user: None, items: &[0, 1], ratings: &[1.0; 2] };
+            let query = Query::new(None, &[0, 1], &[1.0; 2]);
             assert_close(&scores(&*model, &[query]), &tensor::matrix(&votes, [1, 4]), 1e-6);
         }
     }

@@ -237,10 +237,8 @@ impl Stack {
                     users.iter().map(|&&user| data.by_user().indices(user as usize).to_vec()).collect();
                 let halves: Vec<_> = clicks.iter_mut().map(|clicks| hide_a_fifth(clicks, random)).collect();
                 let ones = vec![1.0; data.items];
-                let queries: Vec<_> = halves
-                    .iter()
-                    .map(|(_, shown)| Query { user: None, items: shown, ratings: &ones[..shown.len()] })
-                    .collect();
+                let queries: Vec<_> =
+                    halves.iter().map(|(_, shown)| Query::new(None, shown, &ones[..shown.len()])).collect();
                 let proposal = proposer.proposal(&queries)?;
                 let wanted = Sparse::from_rows(data.items, halves.iter().map(|(hidden, _)| worths(hidden)));
                 hits.push(Bags::new(&wanted, trainer.device).dense().gather(1, &proposal.items, false));

@@ -57,7 +57,7 @@ fn a_contribution_is_the_score_from_that_item_alone() {
     let model = fitted(Spectral::defaults(&data.size()), &data);
     let query = queries(&data, |_| false)[3];
     let found = model.contributions(query, &Vec::from_iter(0..70)).unwrap().unwrap().concat();
-    let alone = Vec::from_iter(query.items.chunks(1).map(|items| Query { user: None, items, ratings: &[1.0] }));
+    let alone = Vec::from_iter(query.items.chunks(1).map(|items| Query::new(None, items, &[1.0])));
     assert_close(&tensor::matrix(&found, [70, alone.len()]), &scores(&*model, &alone).tr(), 1e-5);
 }
 
