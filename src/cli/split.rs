@@ -31,7 +31,7 @@ impl Split {
         let task = self.task.unwrap_or_else(|| self.division.natural_task(&data));
         let goal = self.division.goal(&data, task)?;
         let parts = data.divide(goal, self.division.protocols()?[0], common.seed)?;
-        report::write_split(&data, task, &parts, &path, self.output.force)?;
+        report::write_split(&data, task, &parts.to_write(goal), &path, self.output.force)?;
         tchrec::Split::new(&data, goal, &parts)?.summary().iter().for_each(|line| tell(line));
         tell(&format!("saved {}", path.display()));
         Ok(())

@@ -68,9 +68,11 @@ impl Tune {
             if DROPPED.contains(&word.as_str()) {
                 given.next();
             } else if leading.last() == Some(&word.as_str())
-                && words
-                    .last()
-                    .is_none_or(|last: &String| !last.starts_with("--") || last.contains('=') || last == "--no-refit")
+                && words.last().is_none_or(|last: &String| {
+                    !last.starts_with("--")
+                        || last.contains('=')
+                        || ["--no-refit", "--repeats"].contains(&last.as_str())
+                })
             {
                 leading.pop();
             } else if word != "--force" && !word.split_once('=').is_some_and(|(option, _)| DROPPED.contains(&option)) {

@@ -31,6 +31,9 @@ pub struct Dataset {
     pub(super) fingerprint: Arc<OnceLock<String>>,
 }
 
+/// Repeats are worth a note from one event in this many.
+const MANY_REPEATS: usize = 10;
+
 /// Returns are no events.
 fn count_events(log: &Rows) -> usize {
     log.amounts().map_or(log.len(), |amounts| amounts.iter().filter(|&&amount| amount >= 0.0).count())
@@ -56,7 +59,7 @@ impl Dataset {
         let parts = pairs.for_goal(goal).without_repeats(|earlier, later| earlier < later);
         parts.check_apart()?;
         let used = parts.files().into_iter().filter(|(stem, _)| !stem.ends_with("seen"));
-        self.rows = used.fold(Rows::default(), |all, (_, rows)| all.chain(&rows.bare()));
+        self.rows = used.fold(Rows::default(), |all, (_, rows)| all.chain(&rows.without_events()));
         self.unrated = parts.valid.seen.chain(&parts.test.seen);
         self.note_merging(count(&files) - pairs.files().iter().map(|(_, rows)| rows.len()).sum::<usize>())?;
         self.preset = Some(parts);
@@ -71,10 +74,21 @@ impl Dataset {
             String::from_iter(self.notes.iter().skip(1).map(|note| format!("; {note}")))
         );
         let aside = if self.has_ratings { "with an empty rating or marked as unrated" } else { "seen but not liked" };
+        let events = self.rows.len() + self.unrated.len() + repeats;
+        let kept = match () {
+            () if self.has_ratings => "merged, keeping the latest",
+            () if self.rows.times().is_some() || self.rows.amounts().is_some() => "merged, and kept as events",
+            () => "merged",
+        };
+        let has_many_repeats = !self.has_ratings && self.rows.times().is_some() && MANY_REPEATS * repeats >= events;
         let notes = [
             (!self.unrated.is_empty())
                 .then(|| format!("{} row(s) {aside} set aside, never to be offered", self.unrated.len())),
-            (repeats > 0).then(|| format!("{repeats} repeated user-item pair(s) merged, keeping the latest")),
+            (repeats > 0).then(|| format!("{repeats} repeated user-item pair(s) {kept}")),
+            has_many_repeats.then(|| {
+                let share = 100 * repeats / events;
+                format!("{share}% of the events repeat what their user already had: lists leave such items out, unless you pass --repeats")
+            }),
             (!self.has_ratings).then(|| "no rating column: the rows are clicks".to_owned()),
         ];
         self.notes.extend(notes.into_iter().flatten());

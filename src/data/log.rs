@@ -71,7 +71,8 @@ impl Log {
             }
         }
         self.items.learn_subject("");
-        Ok(roles.describe(outline))
+        let titles = if options.items.is_none() { self.items.add_titles_of_log(table, options)? } else { None };
+        Ok(Vec::from_iter([roles.describe(outline)].into_iter().chain(titles)).join(", "))
     }
 
     /// Adds a table of what people have seen, whatever it says of their ratings.
@@ -180,6 +181,7 @@ impl Log {
         }
         let amounts = self.take_amounts();
         let typical_amount = amounts.as_deref().map_or(1.0, median_above_zero);
+        self.notes.extend(amounts.as_ref().map(|_| format!("an amount of {typical_amount} is typical and weighs 1; others weigh log2(1 + amount / {typical_amount})")));
         let units = Units { clock: clock.unwrap_or_default(), typical_amount };
         let [users, items] = [&mut self.user_of.indices, &mut self.item_of.indices].map(std::mem::take);
         let all =

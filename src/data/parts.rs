@@ -4,7 +4,7 @@ use super::{
     goal::Goal,
     repeats,
     rows::{Rows, index_bound},
-    training::Ahead,
+    training::{Ahead, Task},
 };
 use crate::io::layout::SPLIT_STEMS;
 use anyhow::{Result, ensure};
@@ -58,6 +58,16 @@ impl Parts {
             again: change(&part.again),
         };
         Self { train: change(&self.train), valid: part(&self.valid), test: part(&self.test) }
+    }
+
+    /// The parts as a split folder for this goal has them. Repeats stay in the test part only where they count, and
+    /// in the validation part of any ranking, since the test's histories hold them.
+    pub fn to_write(&self, goal: Goal) -> Self {
+        let part = |part: &Part, repeats| Part { hidden: part.wanted(repeats), again: Rows::default(), ..part.clone() };
+        let valid = part(&self.valid, goal.task == Task::Ranking);
+        let parts = Self { train: self.train.clone(), valid, test: part(&self.test, goal.repeats) };
+        // In a folder, a repeat at the same moment could not be told from an overlap.
+        parts.without_repeats(|earlier, later| earlier >= later)
     }
 
     /// Each part with the stem of its name in a split folder.

@@ -173,6 +173,11 @@ impl Rows {
         Self { frame: self.frame.drop_many(["time", "amount"]), ..Self::default() }
     }
 
+    /// Forgets what was merged.
+    pub(crate) fn without_events(&self) -> Self {
+        Self { merged_from: None, ..self.clone() }
+    }
+
     fn with_frame(&self, frame: DataFrame) -> Self {
         let merged_from = self.merged_from.clone().filter(|_| frame.height() > 0);
         Self { frame, units: self.units, merged_from }

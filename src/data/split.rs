@@ -160,7 +160,24 @@ impl Split {
         let test = self.describe(1);
         let sizes =
             format!("training: {rows} rows, {users} users, {items} items; validation: {validation}; test: {test}");
-        self.goal.min_rating.map(threshold).into_iter().chain([sizes]).collect()
+        self.goal.min_rating.map(threshold).into_iter().chain([sizes]).chain(self.caveat().map(Into::into)).collect()
+    }
+
+    /// What the figures measure, where someone may take them for more.
+    fn caveat(&self) -> Option<&'static str> {
+        let ignores_time =
+            self.goal.task == Task::Ranking && self.training.ahead == Ahead::Any && self.data.preset.is_none();
+        match () {
+            () if ignores_time && self.goal.repeats => Some(
+                "this split holds out no repeats, so a person's own items are offered and can only miss: \
+                 a time column and --split time or last measure them",
+            ),
+            () if ignores_time && self.data.events.is_some() => Some(
+                "this split ignores time, so its figures measure filling gaps in the past; \
+                 --split time measures what people do next, which is often much harder",
+            ),
+            () => None,
+        }
     }
 
     /// The split on which a run's last model is fitted and tested.

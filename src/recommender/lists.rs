@@ -104,7 +104,7 @@ impl Recommender {
         let people: Vec<(&str, Person)> = match audience {
             Audience::User(id) => {
                 vec![self.known(
-                    self.users.index(id.trim()).with_context(|| {
+                    self.user_index(id.trim()).with_context(|| {
                         format!("there is no user `{id}` in this run; --history takes a new person's list")
                     })?,
                     request,
@@ -164,6 +164,11 @@ impl Recommender {
         let lists = self.model.ask(observer, |model| self.neighbours(model, &[index], &standing, request.count))?;
         observer.note(&format!("like {label} (id {})", self.items.ids.name(index)));
         Ok(self.entries(&lists[0], false))
+    }
+
+    /// pandas writes a column of whole ids with gaps as `17850.0`.
+    fn user_index(&self, id: &str) -> Option<u32> {
+        self.users.index(id).or_else(|| self.users.index(&format!("{}.0", id.parse::<u64>().ok().map(|_| id)?)))
     }
 
     fn known(&self, user: u32, request: &Request) -> Result<(&str, Person<'_>)> {

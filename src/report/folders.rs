@@ -2,9 +2,10 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    data::{dataset::Dataset, parts::Parts, training::Task},
+    data::{dataset::Dataset, parts::Parts, rows::Rows, training::Task},
     io::{
         output::{Destination, inputs, ownership::Contents},
+        times::UNKNOWN,
         values::shielded,
     },
     recommender::{Embeddings, Recommender},
@@ -33,6 +34,25 @@ fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
     writer.finish()
 }
 
+/// With times and amounts, if the rows have them.
+fn write_rows(path: &Path, data: &Dataset, rows: &Rows, has_ratings: bool) -> Result<()> {
+    let users = rows.users();
+    let items = rows.items();
+    let ratings = has_ratings.then(|| rows.ratings());
+    let amounts = rows.amounts();
+    let times = rows.times();
+    let number = |number: f32| if number.is_nan() { Cell::Empty } else { Cell::Score(number) };
+    let time = |tick: i64| if tick == UNKNOWN { Cell::Empty } else { tick.to_string().into() };
+    let cells = |row: usize| {
+        let ids = [data.users().name(users[row]), data.items().ids.name(items[row])].map(Cell::from);
+        let numbers = [ratings, amounts].into_iter().flatten().map(|column| number(column[row]));
+        Vec::from_iter(ids.into_iter().chain(numbers).chain(times.map(|times| time(times[row]))))
+    };
+    let optional = [ratings.map(|_| "rating"), amounts.map(|_| "weight"), times.map(|_| "timestamp")];
+    let columns = Vec::from_iter(["user", "item"].into_iter().chain(optional.into_iter().flatten()));
+    write_csv(path, &columns, (0..rows.len()).map(cells))
+}
+
 /// Writes a split folder. Clicks have no rating column, so that no tool takes a low rating for one. With `force`, an earlier split is replaced.
 pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, force: bool) -> Result<()> {
     // Asked first, or the claim would suggest a --force that cannot help.
@@ -41,13 +61,7 @@ pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, for
         let items = data.items();
         for (stem, rows) in parts.files() {
             let has_ratings = task == Task::Rating || (stem.ends_with("seen") && data.has_ratings());
-            let triples = rows.users().iter().zip(rows.items()).zip(rows.ratings());
-            let cells = triples.map(|((&user, &item), &rating)| {
-                let rating = if rating.is_nan() { Cell::Empty } else { Cell::Score(rating) };
-                [data.users().name(user).into(), items.ids.name(item).into(), rating]
-            });
-            let columns = &["user", "item", "rating"][..if has_ratings { 3 } else { 2 }];
-            write_csv(&folder.join(format!("{stem}.csv")), columns, cells)?;
+            write_rows(&folder.join(format!("{stem}.csv")), data, &rows.events(), has_ratings)?;
         }
         if items.details.is_empty() {
             return Ok(());

@@ -5,6 +5,7 @@ mod commands;
 mod contract;
 mod damage;
 mod defaults;
+mod events;
 mod excerpts;
 mod experiments;
 mod fetch;
