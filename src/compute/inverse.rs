@@ -10,7 +10,7 @@ use faer::{
             triangular::{self, BlockStructure},
         },
         triangular_inverse::invert_lower_triangular,
-        triangular_solve::solve_upper_triangular_in_place,
+        triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
     },
     reborrow::*,
 };
@@ -105,6 +105,17 @@ pub fn last_columns(matrix: &mut [f32], size: usize, count: usize) -> Result<Vec
     invert_lower_triangular(columns.rb_mut().get_mut(first.., ..), factor.rb().get(first.., first..), Par::Seq);
     solve_upper_triangular_in_place(factor.rb().transpose(), columns, Par::Seq);
     Ok(values)
+}
+
+/// Replaces `right` with the matrix's inverse times it, on this thread. It reads and spoils the matrix as [`last_columns`].
+pub fn solve_upper(matrix: &mut [f32], right: &mut [f32]) -> Result<()> {
+    let size = right.len();
+    let mut factor = MatMut::from_column_major_slice_mut(matrix, size, size);
+    factorise(factor.rb_mut())?;
+    let mut column = MatMut::from_column_major_slice_mut(right, size, 1);
+    solve_lower_triangular_in_place(factor.rb(), column.rb_mut(), Par::Seq);
+    solve_upper_triangular_in_place(factor.rb().transpose(), column, Par::Seq);
+    Ok(())
 }
 
 /// Moves the symmetric matrix's columns from `first` on into `panel`, and leaves zeros. With minus the

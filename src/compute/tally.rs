@@ -5,7 +5,7 @@ use super::sparse::Sparse;
 /// Adds `weight(n)` at `indices[n]`, which must be distinct. Reading eight totals before writing any
 /// keeps loads from waiting on stores, which they do wherever store bypassing is switched off.
 #[inline(always)]
-fn add_each(totals: &mut [f32], indices: &[u32], weight: impl Fn(usize) -> f32) {
+pub fn add_each(totals: &mut [f32], indices: &[u32], weight: impl Fn(usize) -> f32) {
     let (groups, rest) = indices.as_chunks::<8>();
     for (number, &group) in groups.iter().enumerate() {
         let sums: [f32; 8] = std::array::from_fn(|at| totals[group[at] as usize] + weight(8 * number + at));
@@ -53,6 +53,13 @@ impl Tally {
     pub fn add_row(&mut self, matrix: &Sparse, row: usize) {
         let values = matrix.values(row);
         self.add(matrix.indices(row), |at| values[at]);
+    }
+
+    /// Adds `scale` times a row of `matrix`.
+    #[inline]
+    pub fn add_scaled_row(&mut self, matrix: &Sparse, row: usize, scale: f32) {
+        let values = matrix.values(row);
+        self.add(matrix.indices(row), |at| scale * values[at]);
     }
 
     /// Writes every column's total, and starts again from zeros.

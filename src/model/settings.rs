@@ -35,6 +35,11 @@ impl Schema {
         self.marked("takes_memory")
     }
 
+    /// The settings that 0 turns off, and that `tune` then leaves off.
+    pub fn off_at_zero(&self) -> Vec<&str> {
+        self.marked("off_at_zero")
+    }
+
     fn marked(&self, mark: &str) -> Vec<&str> {
         let fields = self.0.as_object().into_iter().flatten();
         fields.filter(|(_, field)| field[mark] == true).map(|(key, _)| key.as_str()).collect()

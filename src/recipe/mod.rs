@@ -103,6 +103,8 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
             let value = (now[key].as_f64().unwrap_or(least).max(least) * (most / least).powf(*part)).clamp(least, most);
             (key.to_owned(), if now[key].is_f64() { tidy(value).into() } else { (value.round() as u64).into() })
         };
-        Self::SEARCH.iter().zip(direction).map(moved).collect()
+        let schema = settings::Schema::of::<Self>();
+        let is_on = |((key, ..), _): &(&Dimension, _)| now[*key] != 0.0 || !schema.off_at_zero().contains(key);
+        Self::SEARCH.iter().zip(direction).filter(is_on).map(moved).collect()
     }
 }

@@ -22,6 +22,7 @@ mod networks;
 mod ownership;
 mod pictures;
 mod properties;
+mod recency;
 mod reports;
 #[cfg(target_os = "linux")]
 mod setup;

@@ -57,6 +57,11 @@ impl Weights {
         self.with(name, tensor::matrix(&[number as f32], [1, 1]))
     }
 
+    /// Adds a day, by its bits: 32 would round it to minutes.
+    pub fn with_day(self, name: &str, day: f64) -> Self {
+        self.with(name, Tensor::from_slice(&[day.to_bits() as i64]))
+    }
+
     /// Adds a sparse matrix.
     pub fn with_sparse(self, name: &str, matrix: &Sparse) -> Self {
         let (_, indices, values) = matrix.parts();
@@ -118,6 +123,11 @@ impl Weights {
     /// A tensor's first number.
     pub fn number(&self, name: &str) -> Result<f32> {
         self.values(name)?.first().copied().with_context(|| format!("`{name}` is empty"))
+    }
+
+    /// What [`Weights::with_day`] added.
+    pub fn day(&self, name: &str) -> Result<f64> {
+        Ok(f64::from_bits(self.get(name)?.f_int64_value(&[0])? as u64))
     }
 
     /// What [`Weights::with_sparse`] added.

@@ -45,8 +45,12 @@ impl Merits {
 impl Probe {
     /// `None` if there are too few clicks.
     pub fn carve(trainer: &Trainer) -> Option<Self> {
-        let data = trainer.data;
-        let random = &mut random::stream(trainer.seed, 1);
+        Self::carve_from(trainer.data, trainer.seed)
+    }
+
+    /// The same from rows that the fit has weighed.
+    pub fn carve_from(data: &Training, seed: u64) -> Option<Self> {
+        let random = &mut random::stream(seed, 1);
         let users = (PROBED_CLICKS * data.users / data.rows.len().max(1)).clamp(FEWEST_USERS, MOST_USERS);
         let mut is_probed = vec![false; data.users];
         random::permutation(random, data.users).iter().take(users).for_each(|&user| is_probed[user as usize] = true);

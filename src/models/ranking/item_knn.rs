@@ -9,6 +9,7 @@
 use crate::{
     model::settings::{self, Settings},
     models::parts::{
+        emphasis::{self, Emphasis},
         item_weights::{ItemWeights, MOST_UNSEARCHED, best_discount, most_weights, weights_of},
         prelude::*,
         probe::{self, Probe},
@@ -41,6 +42,18 @@ pub struct ItemKnn {
     /// Whether the offered item keeps its nearest neighbours, in place of the clicked one.
     #[serde(default)]
     pub per_candidate: bool,
+    /// The power to which counts, kinds of event and repeats weigh a click; 0 ignores them.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub weighting: f64,
+    /// The days after which an event weighs half; 0 ignores times. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
+    pub half_life: f64,
+    /// The later events after which one weighs half; 0 ignores order. It is set for --split last.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 1000.0), extend("off_at_zero" = true))]
+    pub memory: f64,
     /// Whether a short search on hidden clicks corrects `discount`. Setting that turns this off.
     #[serde(default)]
     pub search: bool,
@@ -69,6 +82,9 @@ impl Recipe for ItemKnn {
         ("normalization", 0.1, 1.0),
         ("user_damping", 0.2, 1.2),
         ("shrinkage", 0.5, 100.0),
+        emphasis::HALF_LIFE,
+        emphasis::WEIGHTING,
+        emphasis::MEMORY,
     ];
 
     fn defaults(size: &Size) -> Self {
@@ -76,7 +92,11 @@ impl Recipe for ItemKnn {
         let neighbours = (size.items as f64 / size.clicks_per_item()).clamp(70.0, 400.0) as usize;
         // A few clicks say little, so the popular items stay a good guess.
         let evidence = |clicks: f64| (clicks / 6.0).ln().max(0.0);
+        let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
         Self {
+            weighting,
+            half_life,
+            memory,
             neighbours: neighbours.min(most_weights(size) / size.items.max(1)),
             shrinkage: 2.0,
             user_damping: 0.65,
@@ -99,23 +119,35 @@ impl Recipe for ItemKnn {
         (*self != self.plain()).then_some("its similarity is not the plain cosine of a clicked item with its nearest")
     }
 
+    fn check_data(&self, data: &Training) -> Result<()> {
+        self.emphasis().check_data(data)
+    }
+
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let items = trainer.data.items;
         memory::require(6.0 * items as f64 * self.neighbours.min(items) as f64, "item-knn", "lower neighbours")?;
+        // Order weighs only a query's items: what went together long ago in a history still goes together.
+        let (strengths, _) = Emphasis { memory: 0.0, ..self.emphasis() }.apply(trainer.data);
+        let data = strengths.as_ref().unwrap_or(trainer.data);
         let mut discount = self.discount;
-        if let Some(probe) = self.search.then(|| Probe::carve(trainer)).flatten() {
+        if let Some(probe) = self.search.then(|| Probe::carve_from(data, trainer.seed)).flatten() {
             discount = best_discount(&self.offers(&probe.shown, trainer.deadline)?, &probe, discount)?;
             probe::tell(trainer, "discount", self.discount, discount);
         }
-        Ok(weights_of(&Self { discount, ..*self }.offers(trainer.data, trainer.deadline)?))
+        let offers = Self { discount, ..*self }.offers(data, trainer.deadline)?;
+        Ok(weights_of(&offers).with_all(self.emphasis().weights(trainer.data, 1.0)))
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        ItemWeights::load(weights)
+        self.emphasis().wrap(ItemWeights::load(weights)?, weights)
     }
 }
 
 impl ItemKnn {
+    fn emphasis(&self) -> Emphasis {
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory }
+    }
+
     /// The paper's model with as many neighbours.
     fn plain(self) -> Self {
         Self {
@@ -124,6 +156,9 @@ impl ItemKnn {
             discount: as_in_a_cosine(),
             normalization: 0.0,
             per_candidate: false,
+            weighting: 0.0,
+            half_life: 0.0,
+            memory: 0.0,
             search: false,
             ..self
         }

@@ -1,22 +1,54 @@
-//! The baseline of ranking models: an item's score is its number of clicks.
+//! The baseline of ranking models: an item's score is its number of clicks, or the sum of their strengths.
 
-use crate::{data::rows::counts, models::parts::prelude::*};
+use crate::models::parts::{
+    emphasis::{self, Emphasis},
+    prelude::*,
+};
 
 /// The most clicked items (the baseline).
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Popular {}
+pub struct Popular {
+    /// The power to which counts, kinds of event and repeats weigh a click; 0 ignores them.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub weighting: f64,
+    /// The days after which an event weighs half; 0 ignores times. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
+    pub half_life: f64,
+}
+
+impl Popular {
+    fn emphasis(&self) -> Emphasis {
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: 0.0 }
+    }
+}
 
 impl Recipe for Popular {
     const NAME: &str = "popular";
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "the most clicked items (the baseline)";
+    const SEARCH: &[Dimension] = &[emphasis::HALF_LIFE, emphasis::WEIGHTING];
 
-    fn defaults(_: &Size) -> Self {
-        Self {}
+    fn defaults(size: &Size) -> Self {
+        let Emphasis { weighting, half_life, .. } = Emphasis::defaults(size);
+        // One number for each item needs fewer events than a pattern between items does.
+        Self { weighting, half_life: tidy(half_life / 5.0) }
+    }
+
+    fn check_data(&self, data: &Training) -> Result<()> {
+        self.emphasis().check_data(data)
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let clicks: Vec<f32> = counts(trainer.data.rows.items(), 0).into_iter().map(|count| count as f32).collect();
+        let (strengths, _) = self.emphasis().apply(trainer.data);
+        let rows = &strengths.as_ref().unwrap_or(trainer.data).rows;
+        let mut totals = vec![0.0; trainer.data.items];
+        rows.items()
+            .iter()
+            .zip(rows.ratings())
+            .for_each(|(&item, &strength)| totals[item as usize] += f64::from(strength));
+        let clicks = Vec::from_iter(totals.into_iter().map(|total| total as f32));
         Ok(Weights::default().with("clicks", Tensor::from_slice(&clicks)))
     }
 

@@ -111,7 +111,7 @@ impl<'a> Solver<'a> {
         let diagonal = problem.diagonal();
         let importance = powers_of_lengths(by_item, 0.5);
         let allowance = problem.settings.max_weights as f64 / importance.iter().copied().map(f64::from).sum::<f64>();
-        let crowding = |user| by_user.indices(user).iter().map(|&item| diagonal[item as usize].recip()).sum();
+        let crowding = |user| by_user.entries(user).map(|(item, value)| value * value / diagonal[item as usize]).sum();
         Self { problem, importance, allowance, crowding: (0..by_user.rows()).map(crowding).collect(), diagonal }
     }
 
@@ -156,7 +156,12 @@ impl<'a> Solver<'a> {
     fn write_upper_triangle(&self, block: &Block, matrix: &mut Vec<f32>) {
         let size = block.items.len();
         let user_weights = block.users.iter().map(|&user| self.problem.shared.user_weights[user as usize]).collect();
-        let shared = SharedUsers { by_user: &block.by_user, by_item: &block.by_item, user_weights };
+        let shared = SharedUsers {
+            by_user: &block.by_user,
+            by_item: &block.by_item,
+            user_weights,
+            is_binary: self.problem.shared.is_binary,
+        };
         matrix.clear();
         matrix.resize(size * size, 0.0);
         for (place, row) in matrix.chunks_mut(size).enumerate() {
@@ -175,12 +180,13 @@ impl<'a> Solver<'a> {
         if trust < 0.02 {
             return;
         }
-        for &at in users {
+        for (at, value) in block.by_item.entries(place) {
             let user = block.users[at as usize] as usize;
-            let explained: f32 = block.by_user.indices(at as usize).iter().map(|&other| inside[other as usize]).sum();
+            let explained: f32 =
+                block.by_user.entries(at as usize).map(|(other, value)| value * inside[other as usize]).sum();
             // This is the ridge's solution where nobody else has the user's items.
-            let share = trust * (1.0 - explained) / (shared.user_weights[user].recip() + self.crowding[user]);
-            tally.add(shared.by_user.indices(user), |_| share);
+            let share = trust * (value - explained) / (shared.user_weights[user].recip() + self.crowding[user]);
+            shared.add_user(user, share, tally);
         }
         block.items.iter().for_each(|&item| tally.forget(item));
     }

@@ -31,8 +31,7 @@ fn gram(problem: &Problem, device: Device, deadline: Deadline) -> Result<Tensor>
     let mut gram = tensor::zeros([items, items], device);
     for (first, user_weights) in (0..users).step_by(batch).zip(user_weights.split(batch as i64, 0)) {
         deadline.check()?;
-        let rows = clicks.rows(first..users.min(first + batch));
-        let rows = rows.with_values(rows.values.ones_like()).dense();
+        let rows = clicks.rows(first..users.min(first + batch)).dense();
         gram = gram.addmm_(&rows.tr(), &(&rows * user_weights));
     }
     Ok(gram)

@@ -8,11 +8,13 @@
 //!
 //! Only the largest weights are kept, so that the saved model has a practical size. [`graph`] is the definition, and
 //! [`exact`] the same by hand. Their time grows with the cube of the items, so [`blocks`] solves large catalogues.
+//! With a `memory`, [`ordered`] regresses each item on what came before it.
 
 mod blocks;
 mod exact;
 mod graph;
 mod groups;
+mod ordered;
 mod problem;
 #[cfg(test)]
 mod tests;
@@ -20,6 +22,7 @@ mod tests;
 use crate::{
     model::settings::{self, Settings},
     models::parts::{
+        emphasis::{self, Emphasis},
         item_weights::{
             GraphItemWeights, ItemWeights, MOST_UNSEARCHED, best_discount, merits_of, most_weights, weights_of,
         },
@@ -33,6 +36,8 @@ use problem::Problem;
 
 /// Up to this many items, the default solution is exact.
 const MOST_EXACT: usize = 8000;
+/// In sparse data, what came after an item says almost as much as what came before it.
+const BACKWARD: f64 = 0.5;
 const EVERY_WEIGHT: usize = 4_000_000_000;
 
 /// A linear item-to-item autoencoder, solved in closed form.
@@ -52,6 +57,22 @@ pub struct Ease {
     #[serde(default)]
     #[schemars(range(min = -1.0, max = 2.0))]
     pub discount: f64,
+    /// The power to which counts, kinds of event and repeats weigh a click; 0 ignores them.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub weighting: f64,
+    /// The days after which an event weighs half; 0 ignores times. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
+    pub half_life: f64,
+    /// Above 0, it learns the next item from a history in which a weight halves over this many events. It is set for --split last.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 1000.0), extend("off_at_zero" = true))]
+    pub memory: f64,
+    /// With a `memory`, how much it also learns from histories read backwards.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 1.0), extend("off_at_zero" = true))]
+    pub backward: f64,
     /// About how many of the largest item-item weights are kept.
     #[schemars(range(min = 1, max = 4e9))]
     pub max_weights: usize,
@@ -75,13 +96,26 @@ impl Recipe for Ease {
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "a linear item-to-item autoencoder, solved in closed form";
     const USES_GPU: bool = true;
-    const SEARCH: &[Dimension] =
-        &[("regularization", 1.0, 5000.0), ("dropout", 0.05, 0.8), ("discount", 0.01, 0.4), ("user_damping", 0.1, 1.0)];
+    const SEARCH: &[Dimension] = &[
+        ("regularization", 1.0, 5000.0),
+        ("dropout", 0.05, 0.8),
+        ("discount", 0.01, 0.4),
+        ("user_damping", 0.1, 1.0),
+        emphasis::HALF_LIFE,
+        emphasis::WEIGHTING,
+        emphasis::MEMORY,
+        ("backward", 0.03, 1.0),
+    ];
 
     fn defaults(size: &Size) -> Self {
         // The more clicks an item has, the more of its ties are more than chance.
         let block = ((64.0 * size.clicks_per_item()) as usize).next_multiple_of(256).clamp(1024, 4096);
+        let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
         Self {
+            weighting,
+            half_life,
+            memory,
+            backward: if memory > 0.0 { BACKWARD } else { 0.0 },
             regularization: tidy((2.0 * size.clicks_per_user()).max(50.0)),
             dropout: 0.5,
             user_damping: 0.4,
@@ -102,18 +136,23 @@ impl Recipe for Ease {
             // The ridge has to do the dropout's work too.
             defaults.regularization = tidy(2.5 * defaults.regularization);
         }
+        defaults.search &= asked.memory == 0.0;
+        defaults.backward = if asked.memory > 0.0 { BACKWARD } else { 0.0 };
         if asked.engine == Engine::Graph {
+            defaults.memory = 0.0;
             defaults.block = 0;
         }
         let chosen = settings::apply(Self::NAME, &defaults, overrides)?;
         let chosen = if chosen.paper { chosen.plain() } else { chosen };
         ensure!(chosen.engine != Engine::Graph || chosen.block == 0, "engine=graph is exact, and needs block=0");
+        ensure!(chosen.engine != Engine::Graph || chosen.memory == 0.0, "engine=graph needs memory=0");
         Ok(chosen)
     }
 
     fn departure(&self) -> Option<&'static str> {
         match self {
             _ if *self == self.plain() => None,
+            _ if self.memory > 0.0 => Some("it regresses each item on those that came before it"),
             Self { dropout: 0.0, .. } => Some("it weighs users or items, or keeps only some of the weights"),
             _ => Some(
                 "it is EDLAE (Steck 2020), and by default weighs users and items and keeps only the largest weights",
@@ -122,29 +161,49 @@ impl Recipe for Ease {
     }
 
     fn uses_gpu(&self) -> bool {
-        self.block == 0 && self.engine.uses_gpu()
+        self.block == 0 && self.memory == 0.0 && self.engine.uses_gpu()
+    }
+
+    fn check_data(&self, data: &Training) -> Result<()> {
+        self.emphasis().check_data(data)
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
+        let scaling = self.emphasis().weights(trainer.data, 1.0);
+        if self.memory > 0.0 {
+            return Ok(weights_of(&ordered::solve(self, trainer.data, trainer.deadline)?).with_all(scaling));
+        }
         self.require_room(trainer.data.items, trainer.device)?;
-        let probe = self.search.then(|| Probe::carve(trainer)).flatten();
+        let (strengths, _) = self.emphasis().apply(trainer.data);
+        let data = strengths.as_ref().unwrap_or(trainer.data);
+        let probe = self.search.then(|| Probe::carve_from(data, trainer.seed)).flatten();
         let mut ties = None;
         let chosen = probe.map_or(Ok(*self), |probe| self.searched(&probe, &mut ties, trainer))?;
-        Ok(weights_of(&chosen.solve(trainer.data, &mut ties, trainer)?))
+        Ok(weights_of(&chosen.solve(data, &mut ties, trainer)?).with_all(scaling))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        if self.is_graph(device) { GraphItemWeights::load(weights, device) } else { ItemWeights::load(weights) }
+        let model =
+            if self.is_graph(device) { GraphItemWeights::load(weights, device) } else { ItemWeights::load(weights) };
+        self.emphasis().wrap(model?, weights)
     }
 }
 
 impl Ease {
+    fn emphasis(&self) -> Emphasis {
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory }
+    }
+
     /// The paper's model with the same ridge.
     fn plain(self) -> Self {
         Self {
             dropout: 0.0,
             user_damping: 0.0,
             discount: 0.0,
+            weighting: 0.0,
+            half_life: 0.0,
+            memory: 0.0,
+            backward: 0.0,
             max_weights: EVERY_WEIGHT,
             block: 0,
             search: false,
@@ -153,7 +212,7 @@ impl Ease {
     }
 
     fn is_graph(&self, device: Device) -> bool {
-        self.block == 0 && self.engine.is_graph(device)
+        self.block == 0 && self.memory == 0.0 && self.engine.is_graph(device)
     }
 
     fn require_room(&self, items: usize, device: Device) -> Result<()> {

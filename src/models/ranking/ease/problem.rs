@@ -22,10 +22,7 @@ impl<'a> Problem<'a> {
     /// The diagonal of the matrix to invert.
     pub fn diagonal(&self) -> Vec<f32> {
         let Ease { dropout, regularization, .. } = *self.settings;
-        let with_ridge = |item: usize| {
-            let weights = self.shared.by_item.indices(item).iter().map(|&user| self.shared.user_weights[user as usize]);
-            (weights.map(f64::from).sum::<f64>() / (1.0 - dropout) + regularization) as f32
-        };
+        let with_ridge = |item: usize| (self.shared.own_product(item) / (1.0 - dropout) + regularization) as f32;
         (0..self.shared.items()).map(with_ridge).collect()
     }
 

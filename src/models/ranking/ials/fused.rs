@@ -45,6 +45,9 @@ fn turn(table: &mut Table, rotation: faer::MatRef<f32>) {
     }
 }
 
+/// One vector's rows of the fixed side, and their strengths.
+type Clicks<'a> = (&'a [u32], &'a [f32]);
+
 /// One side's least-squares problems, with the fixed side on its own axes.
 struct Problems<'a> {
     settings: &'a Ials,
@@ -58,7 +61,9 @@ impl Problems<'_> {
     fn improve_all(&self, vectors: &mut Table, clicks: &Sparse) -> f64 {
         let columns = vectors.columns();
         let improve = |scratch: &mut Table, (row, vector)| {
-            f64::from(vectorised!(simd => self.improve(simd, vector, clicks.indices(row), scratch)))
+            f64::from(
+                vectorised!(simd => self.improve(simd, vector, (clicks.indices(row), clicks.values(row)), scratch)),
+            )
         };
         vectors
             .par_rows_mut()
@@ -70,25 +75,26 @@ impl Problems<'_> {
             .sum()
     }
 
-    /// `out += Σ weight(product) × row`, over the clicked rows and their products with `vector`.
-    /// Returns the sum of the squared weights.
+    /// `out += Σ strength × weight(product) × row`, over the clicked rows and their products with `vector`.
+    /// Returns the sum of the squared weights, each times its strength.
     #[inline(always)]
     fn sweep<S: Simd>(
         &self,
         simd: S,
         vector: &[Lane],
-        clicks: &[u32],
+        (clicks, strengths): Clicks,
         [slope, intercept]: [f32; 2],
         mut out: Option<&mut [Lane]>,
     ) -> f32 {
         let mut squares = 0.0;
         // Few enough rows at a time that the second use finds them in cache.
-        for clicks in clicks.chunks(WIDTH) {
+        for (clicks, strengths) in clicks.chunks(WIDTH).zip(strengths.chunks(WIDTH)) {
             let mut weights = [0.0; WIDTH];
             dot_rows(simd, vector, self.fixed.lanes(), clicks, &mut weights);
-            for weight in &mut weights[..clicks.len()] {
-                *weight = intercept + slope * *weight;
-                squares += *weight * *weight;
+            for (weight, strength) in weights.iter_mut().zip(strengths) {
+                let plain = intercept + slope * *weight;
+                *weight = strength * plain;
+                squares += *weight * plain;
             }
             if let Some(out) = &mut out {
                 add_rows(simd, out, self.fixed.lanes(), clicks, &weights);
@@ -98,10 +104,10 @@ impl Problems<'_> {
     }
 
     #[inline(always)]
-    fn improve<S: Simd>(&self, simd: S, vector: &mut [Lane], clicks: &[u32], scratch: &mut Table) -> f32 {
+    fn improve<S: Simd>(&self, simd: S, vector: &mut [Lane], clicks: Clicks, scratch: &mut Table) -> f32 {
         let unobserved = self.settings.unobserved_weight as f32;
         let others = self.fixed.rows() as f32;
-        let count = clicks.len() as f32;
+        let count = clicks.1.iter().sum::<f32>();
         let ridge = (self.settings.regularization as f32 * (unobserved * others + count)).max(LEAST_RIDGE);
         let mut rows = scratch.lanes_mut().chunks_exact_mut(vector.len());
         let [diagonal, inverse, residual, direction, image] =

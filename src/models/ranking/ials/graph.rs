@@ -1,7 +1,7 @@
 //! The definition, in plain libtorch operations. With the other side's vectors `V` fixed, each vector `u` solves
 //!
 //! ```text
-//! (w VᵀV + Σ clicked v vᵀ + ridge) u = Σ clicked v
+//! (w VᵀV + Σ clicked strength × v vᵀ + ridge) u = Σ clicked strength × v
 //! ```
 //!
 //! by a few steps of preconditioned conjugate gradients, for all the vectors of a side at once.
@@ -23,11 +23,11 @@ pub fn improve(
 ) -> Result<(Tensor, Tensor)> {
     let unobserved = settings.unobserved_weight;
     let others = fixed.size()[0] as f64;
-    let counts = clicks.lengths().unsqueeze(1);
+    let counts = clicks.times(&fixed.narrow(1, 0, 1).ones_like());
     let ridge = ((&counts + unobserved * others) * settings.regularization).clamp_min(f64::from(LEAST_RIDGE));
     let gram = product(&fixed.tr(), fixed);
     let penalty = |vectors: &Tensor| product(vectors, &gram) * unobserved + vectors * &ridge;
-    let sum_clicked = |weights: Tensor| clicks.with_values(weights).times(fixed);
+    let sum_clicked = |weights: Tensor| clicks.with_values(weights * &clicks.values).times(fixed);
 
     // The preconditioner takes each clicked vector for an average one.
     let (eigenvalues, axes) = gram.f_linalg_eigh("L").context(super::DIVERGED)?;
@@ -36,7 +36,7 @@ pub fn improve(
 
     let errors: Tensor = 1.0 - clicks.products(vectors, fixed);
     let penalties = penalty(vectors);
-    let loss = tensor::total(&errors.square()) + tensor::total(&(vectors * &penalties));
+    let loss = tensor::total(&(errors.square() * &clicks.values)) + tensor::total(&(vectors * &penalties));
     let mut residual = sum_clicked(errors) - penalties;
     let mut vectors = vectors.copy();
     let mut direction = vectors.zeros_like();

@@ -1,7 +1,7 @@
 //! Implicit alternating least squares (Hu et al. 2008), in the form of Rendle et al. 2021:
 //!
 //! ```text
-//! Σ clicks (u · v - 1)² + w Σ all pairs (u · v)² + Σ vectors regularization × (w × others + clicks) × |vector|²
+//! Σ clicks strength × (u · v - 1)² + w Σ all pairs (u · v)² + Σ vectors regularization × (w × others + clicks) × |vector|²
 //! ```
 //!
 //! [`graph`] is the definition. [`fused`] takes the same steps by hand, and a test holds them together.
@@ -14,6 +14,7 @@ use crate::{
     model::settings::{self, Settings},
     models::parts::{
         self,
+        emphasis::{self, Emphasis},
         prelude::*,
         probe::{self, Probe},
         projection::{GraphProjection, Projection},
@@ -47,6 +48,18 @@ pub struct Ials {
     /// Weight of every pair's pull towards 0, against 1 for a click's towards 1.
     #[schemars(range(min = 1e-6, max = 1e3))]
     pub unobserved_weight: f64,
+    /// The power to which counts, kinds of event and repeats weigh a click; 0 ignores them.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub weighting: f64,
+    /// The days after which an event weighs half; 0 ignores times. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
+    pub half_life: f64,
+    /// The later events after which one weighs half; 0 ignores order. It is set for --split last.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 1000.0), extend("off_at_zero" = true))]
+    pub memory: f64,
     /// Conjugate-gradient steps for each vector in an epoch.
     #[schemars(range(min = 1, max = 100))]
     pub steps: usize,
@@ -67,8 +80,14 @@ impl Recipe for Ials {
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "weighted factorisation of clicks by alternating least squares";
     const USES_GPU: bool = true;
-    const SEARCH: &[Dimension] =
-        &[("regularization", 0.0001, 0.1), ("unobserved_weight", 0.001, 2.0), ("factors", 16.0, 512.0)];
+    const SEARCH: &[Dimension] = &[
+        ("regularization", 0.0001, 0.1),
+        ("unobserved_weight", 0.001, 2.0),
+        ("factors", 16.0, 512.0),
+        emphasis::HALF_LIFE,
+        emphasis::WEIGHTING,
+        emphasis::MEMORY,
+    ];
 
     fn defaults(size: &Size) -> Self {
         let side = (size.users as f64 * size.items as f64).sqrt();
@@ -79,7 +98,12 @@ impl Recipe for Ials {
         let ridge = 0.71 * unobserved_weight.powf(0.6) * clicks.powf(0.72);
         let wanted = ((3.5 * (size.items as f64).sqrt()) as usize).clamp(128, 384);
         let affordable = (MOST_FLOATS / (size.users + size.items)).max(32);
+        let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
         Self {
+            weighting,
+            half_life,
+            // The items' vectors are learned from the same strengths, and need more of each history.
+            memory: 3.0 * memory,
             factors: wanted.min(affordable).min(size.items).min(size.users).next_multiple_of(8),
             epochs: 5,
             regularization: tidy(ridge / (unobserved_weight * side + clicks)),
@@ -102,8 +126,13 @@ impl Recipe for Ials {
         self.engine.uses_gpu()
     }
 
+    fn check_data(&self, data: &Training) -> Result<()> {
+        self.emphasis().check_data(data)
+    }
+
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let data = trainer.data;
+        let (strengths, scaling) = self.emphasis().apply(trainer.data);
+        let data = strengths.as_ref().unwrap_or(trainer.data);
         let device = trainer.device;
         let is_graph = self.engine.is_graph(device);
         parts::require_vectors(data, self.factors, 5)?;
@@ -114,7 +143,7 @@ impl Recipe for Ials {
         }
         let items =
             Table::gaussian(&mut trainer.random(), data.items, self.factors, 0.1 / (self.factors as f32).sqrt());
-        let probe = self.search.then(|| Probe::carve(trainer)).flatten();
+        let probe = self.search.then(|| Probe::carve_from(data, trainer.seed)).flatten();
         let first = probe.as_ref().map_or(data, |probe| &probe.shown);
         let alternation: Box<dyn Alternation> = match is_graph {
             true => Box::new(graph::Sides::new(first, &items, device)),
@@ -123,12 +152,23 @@ impl Recipe for Ials {
         let mut fitting =
             Fitting { settings: *self, alternation, data, probe: probe.as_ref(), device, deadline: trainer.deadline };
         let schedule = Schedule::new(self.epochs, self.patience, NDCG).every(if self.patience > 0 { 1 } else { 5 });
-        let weights = trainer.run(&mut fitting, schedule, |weights| self.build(weights, device))?;
+        let weights = trainer
+            .run(&mut fitting, schedule, |weights| self.build(&weights.clone().with_all(scaling.clone()), device))?;
         probe::tell(trainer, "regularization", self.regularization, fitting.settings.regularization);
-        Ok(weights)
+        Ok(weights.with_all(scaling))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
+        self.emphasis().wrap(self.projection(weights, device)?, weights)
+    }
+}
+
+impl Ials {
+    fn emphasis(&self) -> Emphasis {
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory }
+    }
+
+    fn projection(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
         let settings = Self { regularization: weights.number(CHOSEN).map_or(self.regularization, f64::from), ..*self };
         if !self.engine.is_graph(device) {
             return Projection::load(weights, fused::Newcomers::new(settings));
