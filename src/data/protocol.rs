@@ -228,7 +228,7 @@ fn choose_users(rows: &Rows, wanted: usize, random: &mut Random) -> Result<Vec<O
     Ok(held)
 }
 
-pub(super) fn for_each_user(rows: &Rows, mut visit: impl FnMut(usize, &mut [u32])) {
+pub(crate) fn for_each_user(rows: &Rows, mut visit: impl FnMut(usize, &mut [u32])) {
     let (mut positions, starts) = group_positions(rows.users(), index_bound(rows.users()));
     starts.windows(2).enumerate().for_each(|(user, span)| visit(user, &mut positions[span[0]..span[1]]));
 }

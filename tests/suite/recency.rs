@@ -66,3 +66,22 @@ fn with_a_memory_the_next_item_follows_the_last() {
         assert_eq!(sandbox.column("recommend ease --history list.txt -n 1", "item"), next);
     }
 }
+
+#[test]
+fn a_stack_learns_trends_repeats_and_order_that_its_members_lack() {
+    let sandbox = Sandbox::new();
+    shop(&sandbox);
+    walks(&sandbox);
+    let blind = "--set half_life=0 --set memory=0 --set weighting=0";
+    for data in ["orders.csv --cut 2023-04-24", "orders.csv --cut 2023-04-24 --repeats", "walks.csv --split last"] {
+        let alone = figure(&sandbox, &format!("train ease {data} {blind}"));
+        let stacked = figure(
+            &sandbox,
+            &format!("train stack {data} {blind} --set models=ease --set epochs=12 --out run --force"),
+        );
+        assert!(stacked > alone + 0.05, "{data}: {stacked} against {alone}");
+    }
+    sandbox.write("list.txt", "7\n8\n9\n");
+    assert_eq!(sandbox.column("recommend run --history list.txt -n 1", "item"), "10");
+    sandbox.fails("train stack demo --set hold_out=time", &["hold_out=time needs times"]);
+}

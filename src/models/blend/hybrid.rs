@@ -118,6 +118,10 @@ impl Model for Blend {
         self.0.iter().map(|(member, _)| member.items()).min().unwrap_or(0)
     }
 
+    fn heeds_time(&self) -> bool {
+        self.0.iter().any(|(member, _)| member.heeds_time())
+    }
+
     fn device(&self) -> Device {
         self.0.iter().map(|(member, _)| member.device()).find(|device| device.is_cuda()).unwrap_or(Device::Cpu)
     }

@@ -1,6 +1,9 @@
 //! The members' candidates for a person, and the features by which they are re-ranked.
 
-use super::graph::{self, TieTensors};
+use super::{
+    graph::{self, TieTensors},
+    timing::{TIMING_FEATURES, Timing},
+};
 use crate::{
     compute::{cached::Cached, shared::Shared},
     eval::rank,
@@ -16,6 +19,8 @@ pub struct Ties {
 }
 
 const TIE_FEATURES: usize = 12;
+/// In standard scores: what brings a person's own recent items among the candidates, where repeats count.
+const OWN_ITEM_BONUS: f32 = 3.0;
 
 impl Ties {
     /// A cosine times this is the chance of `item` given `other`, and over it the reverse: a sequel needs its first part.
@@ -62,7 +67,7 @@ impl Ties {
             }
             let genres = self.genres.indices(item as usize);
             let taste = genres.iter().map(|&genre| tastes[genre as usize]).sum::<f32>() / genres.len().max(1) as f32;
-            let seen = history.contains(&item).into();
+            let seen = is_seen[item as usize].into();
             row[..TIE_FEATURES].copy_from_slice(&[
                 seen,
                 size.ln(),
@@ -86,6 +91,10 @@ pub struct Proposer {
     pub ties: Ties,
     pub candidates: usize,
     pub device: Device,
+    /// For a stack that learned from what came next. Its proposals are made on the CPU.
+    pub timing: Option<Timing>,
+    /// Whether the network has learned from lists with people's own items.
+    pub repeats: bool,
     tie_tensors: Cached<Shared<TieTensors>>,
 }
 
@@ -106,7 +115,11 @@ impl Proposer {
 
     pub fn new(members: Vec<Box<dyn Model>>, ties: Ties, candidates: usize, device: Device) -> Self {
         let candidates = candidates.min(ties.popularity.len());
-        Self { members, ties, candidates, device, tie_tensors: Cached::default() }
+        Self { members, ties, candidates, device, timing: None, repeats: false, tie_tensors: Cached::default() }
+    }
+
+    pub fn with_timing(self, timing: Timing, repeats: bool) -> Self {
+        Self { timing: Some(timing), repeats, device: Device::Cpu, ..self }
     }
 
     pub fn tie_tensors(&self) -> TieTensors {
@@ -123,7 +136,7 @@ impl Proposer {
     }
 
     pub fn features(&self) -> usize {
-        TIE_FEATURES + 1 + 2 * self.members.len()
+        TIE_FEATURES + 1 + 2 * self.members.len() + self.timing.as_ref().map_or(0, |_| TIMING_FEATURES)
     }
 
     /// On the CPU: writes the members' mean standard score into `blend`, and proposes its best unseen items.
@@ -151,9 +164,26 @@ impl Proposer {
             own.iter().for_each(|scores| {
                 blend.iter_mut().zip(*scores).for_each(|(sum, score)| *sum += score / own.len() as f32)
             });
-            queries[person].items.iter().for_each(|&item| blend[item as usize] = Self::SEEN);
+            let query = queries[person];
+            let timed = self.timing.as_ref().map(|timing| (timing, timing.profile(query.events, &ties.genres)));
+            if let Some((timing, profile)) = &timed {
+                timing.favour_kindred(profile, blend);
+            }
+            match &timed {
+                Some((_, profile)) if query.repeats => profile.favourites().for_each(|(item, lately)| {
+                    blend[item as usize] += OWN_ITEM_BONUS * lately.ln_1p();
+                }),
+                _ => query.items.iter().for_each(|&item| blend[item as usize] = Self::SEEN),
+            }
+            // An earlier period lacks some of the items.
+            blend
+                .iter_mut()
+                .zip(&ties.popularity)
+                .filter(|(_, share)| timed.is_some() && **share == 0.0)
+                .for_each(|(score, _)| *score = Self::SEEN);
             list.iter_mut().zip(rank::top(blend, candidates, |_| true)).for_each(|(slot, (item, _))| *slot = item);
-            ties.describe(queries[person].items, list, rows);
+            ties.describe(query.items, list, rows);
+            timed.inspect(|(timing, profile)| timing.describe(profile, ties, list, rows));
             for (member, scores) in own.iter().enumerate() {
                 let highest = list.iter().map(|&item| scores[item as usize]).fold(1.0, f32::max);
                 for (place, (&item, row)) in list.iter().zip(rows.chunks_mut(width)).enumerate() {

@@ -3,14 +3,21 @@
 //!
 //! The network learns only from users whom the members did not see. The training users are cut into
 //! folds, the members are fitted without each fold in turn, and that fold's users show some of their clicks.
+//! Where the split asks what comes next, the members are fitted without the latest events instead, and the network
+//! also sees [`timing`]'s features.
 //! If a member alone does better on the validation part, that member is the model.
 
 mod candidates;
 mod graph;
+mod lessons;
 mod reranker;
+mod timing;
+mod trends;
+
+pub use lessons::HoldOut;
 
 use super::members::Members;
-use crate::models::ranking::{ease::Ease, ials::Ials};
+use crate::models::ranking::{ease::Ease, ials::Ials, item_knn::ItemKnn, popular::Popular};
 use crate::recipe::{Plan, Registry};
 use crate::{
     compute::{adam::Adam, draws::Draws, random::Random},
@@ -27,8 +34,10 @@ use crate::{
 };
 use anyhow::Context;
 use candidates::{Proposal, Proposer, Ties};
+use lessons::Past;
 use reranker::{Reranker, Rescorer};
 use std::{sync::Arc, time::Instant};
+use timing::Timing;
 
 /// Neighbours of each item from which its ties to a history are read.
 const NEIGHBOURS: usize = 100;
@@ -36,13 +45,25 @@ const MOST_CELLS_TO_CHART: usize = 100_000_000;
 /// The weight that names the member which is used in place of the network.
 const ALONE: &str = "member_alone";
 const LISTS_IN_A_STEP: i64 = 32;
+const LISTS_AT_ONCE: usize = 256;
 
 /// A small network that re-ranks other models' candidates (the most accurate).
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Stack {
-    /// Groups of users, each held out once to teach the re-ranker.
-    #[schemars(range(min = 2, max = 100))]
+    /// What is held out to teach the re-ranker: users, last (each user's last events) or time (the latest periods).
+    /// It follows the split. The last two add features of time, repeats, trends and attributes.
+    #[serde(default)]
+    pub hold_out: HoldOut,
+    /// Groups of users, events or periods, each held out once.
+    #[schemars(range(min = 1, max = 100))]
     pub folds: usize,
+    /// With `hold_out=time`, the length of a period, as a share of the training data's.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 0.5))]
+    pub period: f64,
+    /// Whether it learns to rank a person's own items too, which needs `hold_out` last or time. It follows --repeats.
+    #[serde(default)]
+    pub repeats: bool,
     /// Items re-ranked for each person.
     #[schemars(range(min = 1, max = 5000), extend("takes_memory" = true))]
     pub candidates: usize,
@@ -77,8 +98,11 @@ impl Recipe for Stack {
         // Each fold fits every member again, so large data gets fewer to save time.
         let folds = if size.users > 50_000 { 3 } else { 6 };
         let examples = (4 * size.users).clamp(2000, 16_000);
-        Self {
+        let usual = Self {
+            hold_out: HoldOut::Users,
             folds,
+            period: 0.1,
+            repeats: size.repeats && size.ahead != Ahead::Any,
             candidates: 200,
             examples,
             hidden: 48,
@@ -86,6 +110,17 @@ impl Recipe for Stack {
             learning_rate: 0.005,
             regularization: 0.05,
             members: Members::new(&[Ease::NAME, Ials::NAME]),
+        };
+        match size.ahead {
+            Ahead::Any => usual,
+            Ahead::NextEvent => {
+                let members = Members::new(&[Ease::NAME, ItemKnn::NAME, Ials::NAME]);
+                Self { hold_out: HoldOut::Last, folds: 1, examples: 25_000, members, ..usual }
+            }
+            Ahead::Period => {
+                let members = Members::new(&[Ease::NAME, Ials::NAME, Popular::NAME]);
+                Self { hold_out: HoldOut::Time, candidates: 300, examples: 8000, members, ..usual }
+            }
         }
     }
 
@@ -99,14 +134,20 @@ impl Recipe for Stack {
 
     fn check_data(&self, data: &Training) -> Result<()> {
         let folds = self.folds;
-        ensure!(data.users >= 2 * folds, "stack needs at least two training users for each of its {folds} folds");
+        if self.hold_out == HoldOut::Users {
+            ensure!(folds > 1, "bad setting folds=1: holding out users needs at least 2");
+            ensure!(data.users >= 2 * folds, "stack needs at least two training users for each of its {folds} folds");
+            ensure!(!self.repeats, "repeats=true needs hold_out=last or hold_out=time");
+        }
+        let has_periods = data.size().days > 0.0 && self.period > 0.0;
+        ensure!(self.hold_out != HoldOut::Time || has_periods, "hold_out=time needs times, and a period above 0");
         self.members.check_data(data)
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let data = trainer.data;
         let mut random = trainer.random();
-        let members = self.fit_members(trainer)?;
+        let members = self.fit_members(trainer, data.size().days)?;
         let device = trainer.device;
         let proposer = Arc::new(self.proposer(&members, device)?);
         let features = proposer.features();
@@ -171,10 +212,13 @@ impl Stack {
         Members::choose(Self::plan(), members.into_iter().collect())
     }
 
-    /// The members, and the counts and neighbours that the features need.
-    fn fit_members(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let members = self.members.fit(trainer)?;
+    /// The members, and the counts and neighbours that the features need. The whole training period has so many `days`.
+    fn fit_members(&self, trainer: &mut Trainer, days: f64) -> Result<Weights> {
+        let mut members = self.members.fit(trainer)?;
         let data = trainer.data;
+        if self.hold_out != HoldOut::Users {
+            members = members.with_part("timing", &Timing::fit(data, days));
+        }
         let clicks: Vec<f32> =
             counts(data.rows.items(), data.items).iter().map(|&count| count as f32 / data.users as f32).collect();
         let neighbours = item_knn::nearest(data, NEIGHBOURS, 5.0, trainer.deadline)?;
@@ -189,13 +233,21 @@ impl Stack {
         let popularity = weights.values("popularity")?;
         let ties =
             Ties { neighbours: weights.sparse("neighbours")?, genres: weights.sparse("item_genres")?, popularity };
-        Ok(Proposer::new(members, ties, self.candidates, device))
+        let proposer = Proposer::new(members, ties, self.candidates, device);
+        if self.hold_out == HoldOut::Users {
+            return Ok(proposer);
+        }
+        let timing = Timing::load(&weights.part("timing"), &proposer.ties.genres, self.hold_out == HoldOut::Last)?;
+        Ok(proposer.with_timing(timing, self.repeats))
     }
 
     /// Trials that differ only in the network's settings share their examples, which cost a fit for each fold.
     fn remembered_examples(&self, trainer: &mut Trainer) -> Result<Examples> {
-        let Self { folds, candidates, examples, members, .. } = self;
-        let key = format!("examples {folds} {candidates} {examples} {}", serde_json::to_string(members)?);
+        let Self { hold_out, folds, period, repeats, candidates, examples, members, .. } = self;
+        let key = format!(
+            "examples {hold_out:?} {folds} {period} {repeats} {candidates} {examples} {}",
+            serde_json::to_string(members)?
+        );
         if let Some((_, log)) = trainer.memo.get(&key) {
             trainer.log.absorb(log);
         } else {
@@ -215,39 +267,101 @@ impl Stack {
     }
 
     fn examples(&self, trainer: &Trainer, random: &mut Random) -> Result<Examples> {
+        let parts = match self.hold_out {
+            HoldOut::Users => self.examples_of_users(trainer, random)?,
+            _ => self.examples_of_the_past(trainer, random)?,
+        };
+        let joined = |part: fn(&Examples) -> &Tensor| Tensor::cat(&Vec::from_iter(parts.iter().map(part)), 0);
+        let proposal =
+            Proposal { items: joined(|part| &part.proposal.items), features: joined(|part| &part.proposal.features) };
+        Ok(Examples { proposal, hits: joined(|part| &part.hits) })
+    }
+
+    /// With the members fitted on other rows, for as long as they were on the trainer's.
+    fn proposer_of(&self, data: &Training, trainer: &Trainer) -> Result<Proposer> {
+        trainer.deadline.check()?;
+        let mut again = Trainer {
+            replay: &trainer.log.kept_epochs,
+            replayed_choices: &trainer.log.choices,
+            deadline: trainer.deadline,
+            ..Trainer::new(data, trainer.device, trainer.seed)
+        };
+        self.proposer(&self.fit_members(&mut again, trainer.data.size().days)?, trainer.device)
+    }
+
+    fn examples_of_users(&self, trainer: &Trainer, random: &mut Random) -> Result<Vec<Examples>> {
         let data = trainer.data;
-        let order = random::permutation(random, trainer.data.users);
-        let mut items = Vec::new();
-        let mut features = Vec::new();
-        let mut hits = Vec::new();
+        let order = random::permutation(random, data.users);
+        let mut parts = Vec::new();
         for fold in order.chunks(data.users.div_ceil(self.folds)) {
-            trainer.deadline.check()?;
-            let others = data.without_users(fold);
-            let members = self.fit_members(&mut Trainer {
-                replay: &trainer.log.kept_epochs,
-                replayed_choices: &trainer.log.choices,
-                deadline: trainer.deadline,
-                ..Trainer::new(&others, trainer.device, trainer.seed)
-            })?;
-            let proposer = self.proposer(&members, trainer.device)?;
+            let proposer = self.proposer_of(&data.without_users(fold), trainer)?;
             let users: Vec<_> = fold.iter().cycle().take(self.examples.div_ceil(self.folds)).collect();
-            for users in users.chunks(256) {
+            for users in users.chunks(LISTS_AT_ONCE) {
                 trainer.deadline.check()?;
                 let mut clicks: Vec<Vec<u32>> =
                     users.iter().map(|&&user| data.by_user().indices(user as usize).to_vec()).collect();
                 let halves: Vec<_> = clicks.iter_mut().map(|clicks| hide_a_fifth(clicks, random)).collect();
                 let ones = vec![1.0; data.items];
-                let queries: Vec<_> =
-                    halves.iter().map(|(_, shown)| Query::new(None, shown, &ones[..shown.len()])).collect();
-                let proposal = proposer.proposal(&queries)?;
-                let wanted = Sparse::from_rows(data.items, halves.iter().map(|(hidden, _)| worths(hidden)));
-                hits.push(Bags::new(&wanted, trainer.device).dense().gather(1, &proposal.items, false));
-                items.push(proposal.items);
-                features.push(proposal.features);
+                let shown_events = |(&&user, (hidden, _)): (&&u32, &(&[u32], _))| {
+                    Query::of_user(data, user as usize).keeping(|item| !hidden.contains(&item))
+                };
+                let narrowed = Vec::from_iter(users.iter().zip(&halves).map(shown_events));
+                let queries = Vec::from_iter(halves.iter().zip(&narrowed).map(|((_, shown), narrowed)| Query {
+                    events: narrowed.query().events,
+                    ..Query::new(None, shown, &ones[..shown.len()])
+                }));
+                parts.push(Examples::new(&proposer, &queries, halves.iter().map(|(hidden, _)| *hidden))?);
             }
         }
-        let [items, features, hits] = [items, features, hits].map(|parts| Tensor::cat(&parts, 0));
-        Ok(Examples { proposal: Proposal { items, features }, hits })
+        Ok(parts)
+    }
+
+    fn examples_of_the_past(&self, trainer: &Trainer, random: &mut Random) -> Result<Vec<Examples>> {
+        let data = trainer.data;
+        let [first_day, last_day] = data.period().unwrap_or_default();
+        let horizon = self.period * (last_day - first_day);
+        let mut parts = Vec::new();
+        for fold in 1..=self.folds {
+            // Periods overlap by half, which gives more lists from recent times.
+            let day = last_day - horizon * (fold + 1) as f64 / 2.0;
+            let mut past = match self.hold_out {
+                HoldOut::Time => Past::before_day(data, day, horizon, self.repeats),
+                _ => Past::before_last(data, fold, self.repeats),
+            };
+            past.thin(self.examples.div_ceil(self.folds), random);
+            if past.wanted.is_empty() {
+                continue;
+            }
+            let proposer = self.proposer_of(&past.data, trainer)?;
+            for people in past.wanted.chunks(LISTS_AT_ONCE) {
+                trainer.deadline.check()?;
+                let query =
+                    |(user, _): &(usize, _)| Query { repeats: self.repeats, ..Query::of_user(&past.data, *user) };
+                let wanted = people.iter().map(|(_, wanted)| &wanted[..]);
+                parts.push(Examples::new(&proposer, &Vec::from_iter(people.iter().map(query)), wanted)?.with_hits());
+            }
+        }
+        let has_lists = parts.iter().any(|part: &Examples| part.hits.numel() > 0);
+        ensure!(has_lists, "nobody with a history has a later event from which stack could learn: set hold_out=users");
+        Ok(parts)
+    }
+}
+
+impl Examples {
+    /// A list for each query, who has some items that are `wanted`.
+    fn new<'a>(proposer: &Proposer, queries: &[Query], wanted: impl Iterator<Item = &'a [u32]>) -> Result<Self> {
+        let proposal = proposer.proposal(queries)?;
+        let wanted = Sparse::from_rows(proposer.ties.popularity.len(), wanted.map(worths));
+        let hits = Bags::new(&wanted, proposer.device).dense().gather(1, &proposal.items, false);
+        Ok(Self { proposal, hits })
+    }
+
+    /// Without the lists that have no hit, and so teach nothing.
+    fn with_hits(self) -> Self {
+        let lists = self.hits.amax(1, false).nonzero().view(-1);
+        let [items, features, hits] =
+            [self.proposal.items, self.proposal.features, self.hits].map(|all| all.index_select(0, &lists));
+        Self { proposal: Proposal { items, features }, hits }
     }
 }
 

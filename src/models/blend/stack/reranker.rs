@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{
     compute::shared::Shared,
-    model::Likeness,
+    model::{Likeness, uploaded_scores},
+    models::blend::members::standard_scores,
     models::parts::{
         network::layers::{Linear, Weight},
         prelude::*,
@@ -58,6 +59,11 @@ impl Reranker {
         Ok(Box::new(Self { proposer, rescorer }))
     }
 
+    /// Whether these people want their own items too, of which the network has learned nothing. The first member answers then.
+    fn defers(&self, queries: &[Query]) -> bool {
+        !self.proposer.repeats && queries.iter().any(|query| query.repeats)
+    }
+
     fn chances(&self, proposal: &Proposal) -> Tensor {
         self.rescorer.get().logits(proposal).softmax(1, Kind::Float)
     }
@@ -69,11 +75,19 @@ impl Model for Reranker {
         self.proposer.ties.popularity.len()
     }
 
+    fn heeds_time(&self) -> bool {
+        self.proposer.timing.is_some() || self.proposer.members.iter().any(|member| member.heeds_time())
+    }
+
     fn device(&self) -> Device {
         self.proposer.device
     }
 
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
+        if self.defers(queries) {
+            scores.copy_from_slice(&standard_scores(&*self.proposer.members[0], queries, self.items())?);
+            return Ok(());
+        }
         if self.device().is_cuda() {
             return score_by_tensor(self, queries, scores);
         }
@@ -90,6 +104,9 @@ impl Model for Reranker {
     }
 
     fn score_tensor(&self, batch: &QueryBatch) -> Result<Tensor> {
+        if self.proposer.timing.is_some() || self.defers(batch.queries) {
+            return uploaded_scores(self, batch);
+        }
         let (proposal, blend) = graph::propose(&self.proposer, batch)?;
         let bar = blend.gather(1, &proposal.items.slice(1, -1, None, 1), false);
         Ok(((blend - bar).clamp_min(-100.0) * 1e-3 - 1e-6).scatter_(1, &proposal.items, &self.chances(&proposal)))
