@@ -2,7 +2,7 @@
 
 use super::{Bayes, Bias, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Spectral, Stack};
 use crate::{
-    data::training::{Size, Task},
+    data::training::{Ahead, Size, Task},
     recipe::{Plan, Recipe},
 };
 
@@ -39,6 +39,19 @@ pub fn stages(task: Task, size: &Size) -> Vec<(Stage, f64)> {
             (only(Bayes::plan()), 0.9),
             (only(Latent::plan()), 0.97),
             (only(Bias::plan()), 1.0),
+        ],
+        // No sum of scores can weigh a trend or a habit, so the stack has the time of a hybrid too.
+        Task::Ranking if size.ahead == Ahead::Period => vec![
+            (only(Popular::plan()), 0.02),
+            (Stage::FirstOf(vec![Ease::plan(), ItemKnn::plan()]), 0.12),
+            (only(Ials::plan()), 0.3),
+            (stack, 1.0),
+        ],
+        Task::Ranking if size.ahead == Ahead::NextEvent => vec![
+            (only(Ease::plan()), 0.15),
+            (only(ItemKnn::plan()), 0.2),
+            (only(Ials::plan()), 0.3),
+            (stack, 1.0),
         ],
         Task::Ranking if size.items > MOST_DENSE_ITEMS => {
             let members = [(only(ItemKnn::plan()), 0.03), (only(Ease::plan()), 0.1), (only(Ials::plan()), 0.16)];
