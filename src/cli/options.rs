@@ -179,6 +179,8 @@ enum Method {
     Kfold,
     /// A tenth of the users each, who show four fifths of their clicks
     Users,
+    /// A tenth of the items each, which are ranked by their titles and genres alone
+    Items,
     /// Each user's last two rows
     #[value(alias = "leave-last-out")]
     Last,
@@ -217,6 +219,7 @@ impl Division {
             Some(Method::Random) => vec![Some(Protocol::Random)],
             Some(Method::Kfold) => (0..count).map(|index| Some(Protocol::Fold { index, count })).collect(),
             Some(Method::Users) => vec![Some(Protocol::Users { one_in: 10 })],
+            Some(Method::Items) => vec![Some(Protocol::Items)],
             Some(Method::Last) => vec![Some(Protocol::Last)],
             Some(Method::Time) => vec![Some(self.cut.map_or(Protocol::Time, Protocol::Cut))],
         })
@@ -224,9 +227,9 @@ impl Division {
 
     /// Ranking for clicks, or where an option belongs to it; otherwise rating.
     pub fn natural_task(&self, data: &Dataset) -> Task {
-        let hides_users =
-            self.split == Some(Method::Users) || data.preset().is_some_and(|parts| parts.test.shown.is_some());
-        if !data.has_ratings() || hides_users || self.min_rating.is_some() || self.repeats {
+        let is_for_lists =
+            matches!(self.split, Some(Method::Users | Method::Items)) || data.preset().is_some_and(|parts| parts.test.shown.is_some());
+        if !data.has_ratings() || is_for_lists || self.min_rating.is_some() || self.repeats {
             Task::Ranking
         } else {
             Task::Rating

@@ -5,7 +5,10 @@ use super::{
 };
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
-use tchrec::report::{Cell, RowWriter};
+use tchrec::{
+    TimedPairs,
+    report::{Cell, RowWriter},
+};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Estimate {
@@ -23,7 +26,7 @@ enum Estimate {
 pub struct Predict {
     /// A run's folder
     run: PathBuf,
-    /// A table with a user and an item column
+    /// A table with a user and an item column, and for bayes perhaps a time
     pairs: PathBuf,
     #[arg(long, default_value = "mean")]
     estimate: Estimate,
@@ -37,8 +40,15 @@ pub struct Predict {
 impl Predict {
     pub fn run(self, common: &Common) -> Result<()> {
         let recommender = common.load(&self.run)?;
-        let pairs = tchrec::read_pairs(&self.pairs, &self.reading.options())?;
-        let predictions = recommender.predict(&pairs)?;
+        let mut options = self.reading.options();
+        if !recommender.reads_times() {
+            options.time_column = Some("none".into());
+        }
+        let TimedPairs { pairs, days } = TimedPairs::read(&self.pairs, &options)?;
+        let predictions = recommender.predict_at(&pairs, &days)?;
+        if let timeless @ 1.. = days.iter().filter(|day| day.is_nan() && recommender.reads_times()).count() {
+            tell(&format!("{timeless} of {} pair(s) have no time, which this model could use", pairs.len()));
+        }
         ensure!(
             !self.interval || predictions[0].interval.is_some(),
             "{} predicts no interval: train bayes",

@@ -24,6 +24,9 @@ impl Parts {
             let rest =
                 parts.valid.shown.iter().fold(parts.train.chain(&parts.valid.hidden), |all, rows| all.chain(rows));
             ((rest, parts.test), "a tenth of the users")
+        } else if goal.task == Task::Ranking && self.test.has_only_new_items(&counts(rows.items(), 0)) {
+            let parts = Protocol::Items.divide(rows, seed).ok()?;
+            ((parts.train.chain(&parts.valid.hidden), parts.test), "a tenth of the items")
         } else if ahead == Ahead::Period
             && let Some(divided) = latest_tenth(&rows.events())
         {

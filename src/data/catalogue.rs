@@ -1,10 +1,11 @@
-//! Items with their titles and genres.
+//! Items with their titles, genres, descriptions and vectors.
 
-use super::ids::Ids;
+use super::{ids::Ids, search::name_and_year};
 use crate::compute::sparse::Sparse;
 use anyhow::Result;
 use polars::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::sync::{Arc, LazyLock};
 
 /// What is known of an item. Any part may be empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,6 +19,25 @@ pub struct Details {
     /// The year, from a column of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub year: Option<i32>,
+    /// Any longer text about it. Models learn from it, and runs do not save it.
+    #[serde(skip)]
+    pub description: Arc<str>,
+    /// Numbers of the caller's own that describe it, as many as any other item's. Runs do not save them either.
+    #[serde(skip)]
+    pub vector: Arc<[f32]>,
+}
+
+impl Details {
+    /// The year at the end of the title, or else in its own column.
+    pub fn released(&self) -> Option<i32> {
+        name_and_year(&self.title).1.or(self.year)
+    }
+
+    /// Whether nothing is known but perhaps the year.
+    pub(crate) fn is_blank(&self) -> bool {
+        let Self { title, genres, kind, description, vector, .. } = self;
+        title.is_empty() && genres.is_empty() && kind.is_empty() && description.is_empty() && vector.is_empty()
+    }
 }
 
 /// Every known item, rated or not.
@@ -38,7 +58,7 @@ impl Catalogue {
 
     /// The details of the item at an index.
     pub fn details(&self, item: u32) -> &Details {
-        static NONE: Details = Details { title: String::new(), genres: Vec::new(), kind: String::new(), year: None };
+        static NONE: LazyLock<Details> = LazyLock::new(Details::default);
         self.details.get(item as usize).unwrap_or(&NONE)
     }
 
@@ -73,12 +93,13 @@ impl Catalogue {
     }
 
     pub(crate) fn select(&self, order: &[u32]) -> Self {
+        Self { ids: self.ids.select(order), details: self.details_of(order), subject: self.subject.clone() }
+    }
+
+    /// The details of these items, in this order.
+    pub(crate) fn details_of(&self, order: &[u32]) -> Vec<Details> {
         let described = if self.details.is_empty() { &[] } else { order };
-        Self {
-            ids: self.ids.select(order),
-            details: described.iter().map(|&item| self.details(item).clone()).collect(),
-            subject: self.subject.clone(),
-        }
+        described.iter().map(|&item| self.details(item).clone()).collect()
     }
 
     /// Items by genres, with a 1 for each of an item's genres.

@@ -180,6 +180,10 @@ impl Dataset {
         }
         self.users.names().chain(self.items.ids.names()).for_each(|name| digest.update([name, "\n"].concat()));
         digest.update(serde_json::to_vec(&self.items.details).unwrap_or_default());
+        for details in &self.items.details {
+            digest.update(details.description.as_bytes());
+            digest.update(bytemuck::cast_slice(&details.vector));
+        }
         hex::encode(digest.finalize())
     }
 }

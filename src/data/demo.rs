@@ -22,7 +22,7 @@ pub fn generate() -> Dataset {
         let kind = if item % 10 == 9 { "Movie" } else { "TV" }.into();
         data.items.describe(
             &(item + 1).to_string(),
-            Details { title: format!("Synthetic show {}", item + 1), genres, kind, year: None },
+            Details { title: format!("Synthetic show {}", item + 1), genres, kind, ..Details::default() },
         );
     }
     let mut users = Vec::new();

@@ -25,6 +25,25 @@ pub struct Lists {
     pub support: Vec<u32>,
     /// Whether people's own items are on offer.
     pub repeats: bool,
+    /// If new items are to be found: whether each item is one of this part's, which alone are ranked.
+    pub new_items: Option<Vec<bool>>,
+}
+
+/// Which items are to be found.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Offer {
+    /// Those of the training rows that a person does not have.
+    Unseen,
+    /// Their own too.
+    WithRepeats,
+    /// Items that have no training row.
+    New,
+}
+
+impl Offer {
+    pub fn known(repeats: bool) -> Self {
+        if repeats { Self::WithRepeats } else { Self::Unseen }
+    }
 }
 
 /// What a held-out part had that could not be scored.
@@ -64,15 +83,19 @@ impl Lists {
         also_seen: &[&Rows],
         shape: [usize; 2],
         support: &[u32],
-        repeats: bool,
+        offer: Offer,
     ) -> (Self, LeftOut) {
+        let repeats = offer == Offer::WithRepeats;
         let rows = part.wanted(repeats);
+        let new_items =
+            (offer == Offer::New).then(|| Vec::from_iter(counts(rows.items(), 0).into_iter().map(|rows| rows > 0)));
+        let findable = new_items.as_ref().map_or(support.len(), Vec::len);
         let is_held_out = Vec::from_iter(counts(rows.users(), shape[0]).into_iter().map(|rows| rows > 0));
         let histories = Histories::new(evidence, also_seen, shape, Some(&is_held_out));
         let all_hidden = rows.by_user(shape);
         let mut left_out = LeftOut { repeats: if repeats { 0 } else { part.repeats }, ..LeftOut::default() };
         let mut users = Vec::new();
-        let mut hidden = Sparse::new(support.len());
+        let mut hidden = Sparse::new(findable);
         let mut last_holder = vec![usize::MAX; shape[1]];
         for user in (0..shape[0]).filter(|&user| is_held_out[user]) {
             histories.barred(user, repeats).for_each(|&item| last_holder[item as usize] = user);
@@ -80,7 +103,7 @@ impl Lists {
             for &item in all_hidden.indices(user) {
                 match item as usize {
                     item if last_holder[item] == user => left_out.repeats += 1,
-                    item if item >= support.len() => left_out.unseen_items += 1,
+                    item if item >= findable => left_out.unseen_items += 1,
                     _ => wanted.push((item, 1.0)),
                 }
             }
@@ -91,7 +114,14 @@ impl Lists {
                 hidden.push_row(wanted);
             }
         }
-        (Self { users, hidden, histories, support: support.to_vec(), repeats }, left_out)
+        let mut support = support.to_vec();
+        support.resize(findable, 0);
+        (Self { users, hidden, histories, support, repeats, new_items }, left_out)
+    }
+
+    /// Whether an item is one of those that are ranked, of a model with so many `items`.
+    pub fn ranks(&self, item: usize, items: usize) -> bool {
+        self.new_items.as_ref().map_or(item < items, |is_ranked| is_ranked.get(item) == Some(&true))
     }
 
     /// How many of the users have no click on a training item to show.
@@ -113,6 +143,10 @@ impl HeldOut {
     pub fn describe(&self, trained: [usize; 2]) -> String {
         match self {
             _ if self.is_empty() => "none".into(),
+            Self::Lists(Lists { users, new_items: Some(is_ranked), .. }) => {
+                let ranked = is_ranked.iter().filter(|&&is_ranked| is_ranked).count();
+                format!("{} users, who are offered only its {ranked} new items", users.len())
+            }
             Self::Lists(lists) => match lists.strangers() {
                 0 => format!("{} users", lists.users.len()),
                 strangers => {

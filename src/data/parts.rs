@@ -40,6 +40,13 @@ impl Part {
     pub(crate) fn wanted(&self, repeats: bool) -> Rows {
         if repeats { self.hidden.chain(&self.again) } else { self.hidden.clone() }
     }
+
+    /// Whether it hides several items, none of which has any `support` in training.
+    pub(crate) fn has_only_new_items(&self, support: &[u32]) -> bool {
+        let items = self.hidden.items();
+        let is_new = |&item: &u32| support.get(item as usize).is_none_or(|&rows| rows == 0);
+        items.iter().all(is_new) && items.iter().any(|&item| item != items[0])
+    }
 }
 
 impl From<Rows> for Part {

@@ -33,6 +33,8 @@ pub enum Protocol {
         /// 10 holds out a tenth.
         one_in: usize,
     },
+    /// Whole items are held out: a tenth each for validation and test. Lists then hold only that part's items.
+    Items,
     /// Each user's last row is the test, and the one before it validates.
     Last,
     /// The latest tenth is the test, and the tenth before it validates.
@@ -155,6 +157,10 @@ impl Protocol {
                     }
                 });
             }
+            Self::Items => {
+                let held = choose_items(rows, random)?;
+                roles = rows.items().iter().map(|&item| held[item as usize]).collect();
+            }
             _ => {
                 let order = permutation(random, count);
                 for (tenth, role) in order.chunks(count.div_ceil(10)).zip([Role::Test, Role::Valid]) {
@@ -226,6 +232,20 @@ fn choose_users(rows: &Rows, wanted: usize, random: &mut Random) -> Result<Vec<O
         users.iter().for_each(|&user| held[user] = Some(roles));
     }
     Ok(held)
+}
+
+/// The role of each item's rows.
+fn choose_items(rows: &Rows, random: &mut Random) -> Result<Vec<Role>> {
+    let sizes = counts(rows.items(), 0);
+    let mut items = Vec::from_iter((0..sizes.len() as u32).filter(|&item| sizes[item as usize] > 0));
+    ensure!(items.len() >= 6, "too little to split: holding out items needs six that have rows");
+    items.shuffle(random);
+    let mut roles = vec![Role::Train; sizes.len()];
+    // A list of one item would measure nothing.
+    for (tenth, role) in items.chunks(items.len().div_ceil(10).max(2)).zip([Role::Test, Role::Valid]) {
+        assign(&mut roles, tenth, role);
+    }
+    Ok(roles)
 }
 
 pub(crate) fn for_each_user(rows: &Rows, mut visit: impl FnMut(usize, &mut [u32])) {

@@ -27,7 +27,7 @@ fn parse_year(text: &str) -> Option<i32> {
 }
 
 /// A title without its year, and the year.
-fn name_and_year(title: &str) -> (&str, Option<i32>) {
+pub(super) fn name_and_year(title: &str) -> (&str, Option<i32>) {
     let dated = title.trim_end().strip_suffix(')').and_then(|title| title.rsplit_once('('));
     let dated = dated.and_then(|(name, year)| Some((name.trim_end(), Some(parse_year(year)?))));
     dated.unwrap_or((title, None))

@@ -4,7 +4,7 @@ use super::{
     catalogue::Catalogue,
     dataset::Dataset,
     goal::Goal,
-    held_out::{HeldOut, LeftOut, Lists},
+    held_out::{HeldOut, LeftOut, Lists, Offer},
     ids::Ids,
     numbering::Numbering,
     parts::{Part, Parts},
@@ -42,6 +42,7 @@ impl Dataset {
             let is_as_made = match protocol {
                 Some(Protocol::Time) => preset.ahead() == Ahead::Period,
                 Some(Protocol::Last) => preset.ahead() == Ahead::NextEvent,
+                Some(Protocol::Items) => preset.test.has_only_new_items(&counts(preset.train.items(), 0)),
                 other => other.is_none(),
             };
             ensure!(is_as_made, "{} is a split folder, which is used as it is: leave out --split", self.name);
@@ -60,6 +61,9 @@ impl Dataset {
         let divided = match (protocol, goal.task, &self.events) {
             (Some(Protocol::Users { .. }), Task::Rating, _) => {
                 bail!("holding out whole users is a split for ranking: use --task ranking")
+            }
+            (Some(Protocol::Items), Task::Ranking, _) if self.items.details.is_empty() => {
+                bail!("held-out items are known only by their titles, descriptions, genres or vectors: add --items")
             }
             (Some(protocol), _, Some(events)) if protocol.is_ordered() => return protocol.divide_events(events, goal),
             (Some(protocol), ..) => protocol.divide(&rows, seed),
@@ -111,12 +115,18 @@ impl Split {
         let mut training = Training::new(parts.train.clone(), genres);
         training.ahead = parts.ahead();
         training.repeats = goal.repeats;
+        training.details = data.items.details_of(&items.old_of_new).into();
+        let support = counts(training.rows.items(), 0);
+        let last = if parts.test.hidden.is_empty() { &parts.valid } else { &parts.test };
+        training.new_items =
+            goal.task == Task::Ranking && !training.details.is_empty() && last.has_only_new_items(&support);
 
         let shape = [data.users.len(), data.items.ids.len()];
         let held_out = |part: &Part, evidence: Vec<&Rows>, seen: &[&Rows]| match goal.task {
             Task::Ranking if !part.wanted(goal.repeats).is_empty() => {
-                let (lists, left_out) =
-                    Lists::new(part, &evidence, seen, shape, &counts(training.rows.items(), 0), goal.repeats);
+                let new_items = training.new_items && part.has_only_new_items(&support);
+                let offer = if new_items { Offer::New } else { Offer::known(goal.repeats) };
+                let (lists, left_out) = Lists::new(part, &evidence, seen, shape, &support, offer);
                 (HeldOut::Lists(lists), left_out)
             }
             _ => {

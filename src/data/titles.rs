@@ -1,8 +1,9 @@
-//! Joining a table of titles and genres to the rated items.
+//! Joining a table of titles, genres, descriptions and vectors to the rated items.
 
 use super::{
     catalogue::{Catalogue, Details},
     ids::Ids,
+    vectors::VectorReader,
 };
 use crate::io::{
     columns::Outline,
@@ -20,6 +21,12 @@ const ML_100K_GENRES: &str = "Action Adventure Animation Children's Comedy Crime
 static KIND: Names = Names::new(&["type"]);
 static OTHER_GENRES: Names = Names::new(&["class"]);
 static OTHER_TITLE: Names = Names::new(&["artist(name)?", "description"]);
+/// Every such column is part of the description.
+static TEXT: Names = Names::new(&[
+    "(KIND|item|short|long)?(description|desc|summary)|descripcion|beschreibung",
+    "overview|synopsis|abstract|plot|text|body|about|tagline|subtitle|keywords|tags",
+    "authors?|directors?|cast|artist(name)?|brand|manufacturer|publisher|studios?",
+]);
 
 /// A row's details, and its id in each column that may hold one.
 struct Row {
@@ -41,18 +48,18 @@ impl Catalogue {
     pub(super) fn add_titles(&mut self, table: &Table, id_column: Option<&str>) -> Result<String> {
         let name = || table.name.clone();
         let candidates = id_columns(&table.outline, id_column).with_context(name)?;
-        let rows = read_rows(table, &candidates)?;
+        let (rows, extras) = read_rows(table, &candidates)?;
         let (chosen, covered) = self.choose_join(&rows, &candidates, &table.outline).with_context(name)?;
         let rated = self.ids.len();
         for Row { ids, details } in rows.into_iter().filter(|row| !values::is_missing(&row.ids[chosen])) {
             // A footer or a stray line describes nothing.
-            if !details.title.is_empty() || !details.genres.is_empty() || !details.kind.is_empty() {
+            if !details.is_blank() {
                 self.describe(&ids[chosen], details);
             }
         }
         self.learn_subject(table.outline.name(candidates[chosen]));
         Ok(format!(
-            "{}: details for {covered} of {rated} items by {}, and {} more that nobody rated",
+            "{}: details for {covered} of {rated} items by {}, and {} more that nobody rated{extras}",
             table.name,
             table.outline.label(candidates[chosen]),
             self.ids.len() - rated
@@ -97,7 +104,8 @@ fn id_columns(outline: &Outline, chosen: Option<&str>) -> Result<Vec<usize>> {
     Ok(columns)
 }
 
-fn read_rows(table: &Table, candidates: &[usize]) -> Result<Vec<Row>> {
+/// The rows, and a clause for the summary on any descriptions and vectors.
+fn read_rows(table: &Table, candidates: &[usize]) -> Result<(Vec<Row>, String)> {
     let outline = &table.outline;
     let by_position = |column: usize| (outline.names.is_none() && column < outline.width).then_some(column);
     let has_flags = outline.names.is_none() && outline.width == 24;
@@ -110,14 +118,25 @@ fn read_rows(table: &Table, candidates: &[usize]) -> Result<Vec<Row>> {
         .find(&names::GENRES)
         .or(outline.find(&OTHER_GENRES))
         .or(by_position(2).filter(|_| !has_flags && leading_year.is_none()));
-    ensure!(title.or(genres).is_some(), "{} needs an item column, and a title or genres column", table.name);
+    let mut texts = Vec::from_iter(outline.ranked(&TEXT).into_iter().map(|(_, column)| column));
+    texts.retain(|&column| ![title, genres].contains(&Some(column)));
+    let mut vectors = VectorReader::new(outline).with_context(|| table.name.clone())?;
+    ensure!(
+        title.or(genres).is_some() || !texts.is_empty() || !vectors.columns.is_empty(),
+        "{} needs an item column, and a title or genres column, a description or a vector",
+        table.name
+    );
     let is_spaced = genres.is_some_and(|column| outline.name(column).ends_with(":token_seq"));
     let mut wanted = vec![title, genres, outline.find(&KIND), outline.find(&names::YEAR).or(leading_year)];
-    wanted.extend(candidates.iter().copied().chain((6..24).filter(|_| has_flags)).map(Some));
+    wanted.extend([candidates, &texts, &vectors.columns].concat().into_iter().map(Some));
+    wanted.extend((6..24).filter(|_| has_flags).map(Some));
     let mut rows = Vec::new();
     table.rows(&wanted, ShortRows::Pad, |cells| {
         let (&[title, genres, kind, year], rest) = cells.split_first_chunk().context("four columns were asked for")?;
-        let (ids, flags) = rest.split_at(candidates.len());
+        let (ids, rest) = rest.split_at(candidates.len());
+        let (passages, rest) = rest.split_at(texts.len());
+        let (numbers, flags) = rest.split_at(vectors.columns.len());
+        let passages = Vec::from_iter(passages.iter().copied().filter(|passage| !values::is_missing(passage)));
         let flagged = ML_100K_GENRES.split_whitespace().zip(flags).filter(|(_, flag)| **flag == "1");
         let genres = if is_spaced { genres.replace(' ', "|") } else { genres.into() };
         let listed =
@@ -128,9 +147,16 @@ fn read_rows(table: &Table, candidates: &[usize]) -> Result<Vec<Row>> {
             genres: genres.names().map(str::to_owned).collect(),
             kind: kind.into(),
             year: values::year(year),
+            description: html_escape::decode_html_entities(&passages.join("\n")).into(),
+            vector: vectors.read(numbers)?,
         };
         rows.push(Row { ids: ids.iter().map(|&id| id.into()).collect(), details });
         Ok(())
     })?;
-    Ok(rows)
+    let labels = Vec::from_iter(texts.iter().map(|&column| outline.label(column)));
+    let extras = [
+        (!texts.is_empty()).then(|| format!("; descriptions from {}", labels.join(", "))),
+        vectors.length.map(|length| format!("; vectors of {length} numbers")),
+    ];
+    Ok((rows, extras.into_iter().flatten().collect()))
 }

@@ -1,13 +1,14 @@
 //! What a model may learn from.
 
 use super::{
+    catalogue::Details,
     events::Timelines,
     rows::{Rows, index_bound},
     scale::Scale,
 };
 use crate::compute::{bulk::Spread, cached::Cached, sparse::Sparse};
 use serde::{Deserialize, Serialize};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// What a model is asked to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -58,6 +59,8 @@ pub struct Size {
     pub ahead: Ahead,
     /// Whether a person's own items may be offered, and count as hits.
     pub repeats: bool,
+    /// Whether the split asks for items that have no training row.
+    pub new_items: bool,
 }
 
 impl Size {
@@ -89,6 +92,9 @@ pub struct Training {
     pub scale: Scale,
     /// A row for every item of the catalogue, the unrated ones last.
     pub genres: Sparse,
+    /// What is known of each of those items, or nothing if there is no titles file.
+    pub details: Arc<[Details]>,
+    pub(crate) new_items: bool,
     pub(crate) ahead: Ahead,
     pub(crate) repeats: bool,
     timelines: Cached<Timelines>,
@@ -107,6 +113,8 @@ impl Training {
             items,
             scale,
             genres,
+            details: Arc::default(),
+            new_items: false,
             ahead: Ahead::Any,
             repeats: false,
             timelines: Cached::default(),
@@ -127,7 +135,7 @@ impl Training {
             .rows
             .filter(|row| is_kept[user_of[row] as usize])
             .renumber(&new_users, &Vec::from_iter(0..self.items as u32));
-        Self { items: self.items, ..Self::new(rows, self.genres.clone()) }
+        Self { items: self.items, details: self.details.clone(), ..Self::new(rows, self.genres.clone()) }
     }
 
     /// Some of the rows. Users and items keep their indices, so some may now have none.
@@ -137,7 +145,8 @@ impl Training {
 
     /// Other rows of the same users and items.
     pub(crate) fn with_other_rows(&self, rows: Rows) -> Self {
-        Self { users: self.users, items: self.items, ..Self::new(rows, self.genres.clone()) }
+        let details = self.details.clone();
+        Self { users: self.users, items: self.items, details, ..Self::new(rows, self.genres.clone()) }
     }
 
     /// What defaults may depend on.
@@ -154,6 +163,7 @@ impl Training {
             has_weights: self.rows.amounts().is_some(),
             ahead: self.ahead,
             repeats: self.repeats,
+            new_items: self.new_items,
         }
     }
 

@@ -39,12 +39,14 @@ pub fn measure(
     let unmarked = || vec![false; lists.hidden.columns()];
     let marked: Vec<_> = ranked.par_iter().enumerate().with_min_len(256).map_init(unmarked, mark).collect();
     let of_each = |metric| marked.iter().map(move |(hits, wanted)| of_list(metric, hits, *wanted));
-    let top =
-        |list: &Vec<u32>| list.iter().take(USUAL_LENGTH).copied().filter(|&item| (item as usize) < items).collect();
+    let items = lists.new_items.as_ref().map_or(items, Vec::len);
+    let is_ranked = |&item: &u32| lists.ranks(item as usize, items);
+    let ranked_share = (0..items as u32).filter(is_ranked).count() as f64 / items as f64;
+    let top = |list: &Vec<u32>| list.iter().take(USUAL_LENGTH).copied().filter(is_ranked).collect();
     let tops: Vec<Vec<u32>> = ranked.iter().map(top).collect();
     let figure = |&metric: &Metric| match metric {
         Metric::Personalization => (metric, metrics::personalization(&tops, items)),
-        Metric::Coverage => (metric, metrics::coverage(&tops, items)),
+        Metric::Coverage => (metric, metrics::coverage(&tops, items) / ranked_share),
         _ => (metric, of_each(metric).sum::<f64>() / marked.len() as f64),
     };
     let figures: Vec<_> = metrics.par_iter().map(figure).collect();

@@ -93,7 +93,7 @@ fn measure(model: &dyn Model, held_out: &HeldOut, chosen: &[Metric], crowd: &mut
         }
         HeldOut::Lists(lists) => {
             let length = chosen.iter().filter_map(|metric| metric.cutoff()).fold(lists::USUAL_LENGTH, usize::max);
-            let ranked = rank_for(model, lists, length.min(model.items()), crowd)?;
+            let ranked = rank_for(model, lists, length.min(model.items().max(lists.support.len())), crowd)?;
             let metrics = [chosen, &lists::USUAL].concat();
             lists::measure(&ranked, lists, model.items(), &metrics, decider(chosen, Task::Ranking))
         }
@@ -107,6 +107,14 @@ fn rank_for(model: &dyn Model, lists: &Lists, length: usize, crowd: &mut Option<
     let people: Vec<_> =
         users.iter().map(|&user| Person::of(histories, user as usize, Some(user), lists.repeats)).collect();
     let lister = Lister { model, task: Task::Ranking, support };
-    let ranked = lister.lists_again(crowd, &people, &vec![Standing::Eligible; model.items()], length)?;
+    let items = model.items().max(support.len());
+    let standing = |item| if lists.ranks(item, items) { Standing::Eligible } else { Standing::Barred };
+    let standing = Vec::from_iter((0..items).map(standing));
+    let ranked = if lists.new_items.is_some() && model.items() < items {
+        // The baseline knows nothing of new items, and offers them in a fixed order.
+        people.iter().map(|person| lister.most_popular(person, &standing, length)).collect()
+    } else {
+        lister.lists_again(crowd, &people, &standing, length)?
+    };
     Ok(ranked.into_iter().map(|list| list.into_iter().map(|(item, _)| item).collect()).collect())
 }

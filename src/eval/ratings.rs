@@ -22,7 +22,11 @@ pub fn measure(
     decider: Metric,
 ) -> Result<(Metrics, Vec<f32>)> {
     const CHUNK: usize = 1 << 13;
-    let predictions = model.predict(rows.users(), rows.items()).context("a ranking model does not predict ratings")?;
+    let predictions = match model.reads_times().then(|| rows.days()).flatten() {
+        Some(days) => model.predict_at(rows.users(), rows.items(), &days),
+        None => model.predict(rows.users(), rows.items()),
+    };
+    let predictions = predictions.context("a ranking model does not predict ratings")?;
     let measured = if predictions.percentiles.is_some() { 6 } else { 4 };
     let deciding = METRICS[..measured].iter().position(|&metric| metric == decider).unwrap_or(0);
     let ratings = rows.ratings();

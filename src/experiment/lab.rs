@@ -166,6 +166,11 @@ impl Lab<'_> {
     pub(crate) fn resolve(&self, plan: &Plan, split: &Split) -> Result<Spec> {
         let ModelKind { name, task, .. } = plan.kind();
         ensure!(*task == split.goal.task, "{name} is a {task} model, and this split is for {}", split.goal.task);
+        ensure!(
+            !split.training.new_items || plan.kind().ranks_new_items || *name == ModelKind::baseline(*task).name,
+            "{name} cannot rank items that nobody has clicked, which are all that this split holds out: use a model \
+             that can, such as content"
+        );
         self.check_metrics(*task)?;
         let spec = plan.resolve(&split.training.size(), self.device)?;
         // Saved under a built-in model's name, a caller's own would be loaded as that one.

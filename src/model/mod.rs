@@ -115,6 +115,16 @@ pub trait Model: Send + Sync {
         None
     }
 
+    /// Whether it has learned from the times of ratings, and so wants [`Model::predict_at`].
+    fn reads_times(&self) -> bool {
+        false
+    }
+
+    /// The same on a given day for each pair, as [`Rows::days`](crate::Rows::days) counts them. NaN is an unknown day.
+    fn predict_at(&self, users: &[u32], items: &[u32], _days: &[f64]) -> Option<Predictions> {
+        self.predict(users, items)
+    }
+
     /// The same means on its device, from a model that can. It is then validated there.
     fn predict_tensor(&self, _users: &Tensor, _items: &Tensor) -> Option<Tensor> {
         None

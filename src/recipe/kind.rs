@@ -26,6 +26,7 @@ pub const TYPICAL_SIZE: Size = Size {
     has_weights: false,
     ahead: Ahead::Any,
     repeats: false,
+    new_items: false,
 };
 
 /// One of the models.
@@ -38,6 +39,8 @@ pub struct ModelKind {
     pub about: &'static str,
     /// Whether it runs on a GPU when one is chosen.
     pub uses_gpu: bool,
+    /// Whether it can be measured on items that nobody has clicked.
+    pub ranks_new_items: bool,
     pub(crate) papers: &'static str,
     pub(crate) metric: Metric,
     pub(crate) type_id: TypeId,
@@ -104,6 +107,7 @@ impl ModelKind {
             task: R::TASK,
             about: R::ABOUT,
             uses_gpu: R::USES_GPU,
+            ranks_new_items: R::RANKS_NEW_ITEMS,
             papers: R::PAPERS,
             metric: R::METRIC,
             type_id: TypeId::of::<R>(),

@@ -40,6 +40,8 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
     const ABOUT: &str;
     /// Whether it is made of tensors, and so runs on a GPU.
     const USES_GPU: bool = false;
+    /// Whether it can be measured on items that nobody has clicked. Its [`Model::items`] then counts them.
+    const RANKS_NEW_ITEMS: bool = false;
     /// What gives the model of its paper, if [`Recipe::departure`] says that it is not.
     const PAPERS: &str = "--set paper=true";
     /// The settings that `tune` searches.
@@ -98,13 +100,18 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
 
     /// The searched settings, each moved by its part of `direction` times the logarithm of its range.
     fn neighbour(&self, direction: &[f64]) -> Settings {
-        let now = settings::to_settings(self);
+        moved(self, Self::SEARCH, direction)
+    }
+}
+
+/// [`Recipe::neighbour`] along any dimensions.
+pub fn moved<R: Recipe>(recipe: &R, search: &[Dimension], direction: &[f64]) -> Settings {
+        let now = settings::to_settings(recipe);
         let moved = |(&(key, least, most), part): (&Dimension, &f64)| {
             let value = (now[key].as_f64().unwrap_or(least).max(least) * (most / least).powf(*part)).clamp(least, most);
             (key.to_owned(), if now[key].is_f64() { tidy(value).into() } else { (value.round() as u64).into() })
         };
-        let schema = settings::Schema::of::<Self>();
+        let schema = settings::Schema::of::<R>();
         let is_on = |((key, ..), _): &(&Dimension, _)| now[*key] != 0.0 || !schema.off_at_zero().contains(key);
-        Self::SEARCH.iter().zip(direction).filter(is_on).map(moved).collect()
-    }
+        search.iter().zip(direction).filter(is_on).map(moved).collect()
 }

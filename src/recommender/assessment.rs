@@ -5,7 +5,7 @@ use crate::{
     data::{
         dataset::Dataset,
         goal::Goal,
-        held_out::{HeldOut, LeftOut, Lists},
+        held_out::{HeldOut, LeftOut, Lists, Offer},
         ids::Ids,
         parts::{Part, Parts},
         protocol::hide_within_users,
@@ -187,7 +187,10 @@ impl Recommender {
             stale = wanted.len() - part.hidden.len();
             method += "; people's own items are offered and counted";
         }
-        let (lists, mut left_out) = Lists::new(&part, &evidence, &seen, shape, &self.support, repeats);
+        let is_scored = |&item: &u32| (item as usize) < self.model.items();
+        let new_items = part.has_only_new_items(&self.support) && part.hidden.items().iter().all(is_scored);
+        let offer = if new_items { Offer::New } else { Offer::known(repeats) };
+        let (lists, mut left_out) = Lists::new(&part, &evidence, &seen, shape, &self.support, offer);
         left_out.users += lone_users;
         left_out.repeats += stale;
         Ok((HeldOut::Lists(lists), left_out, method))

@@ -159,7 +159,7 @@ impl Recommender {
         let label = self.items.label(index);
         ensure!(
             (index as usize) < self.model.items(),
-            "`{label}` has no training ratings, so only a model of genres can place it"
+            "`{label}` has no training ratings, so only a model of content can place it"
         );
         let lists = self.model.ask(observer, |model| self.neighbours(model, &[index], &standing, request.count))?;
         observer.note(&format!("like {label} (id {})", self.items.ids.name(index)));

@@ -2,7 +2,7 @@
 
 use super::Recommender;
 use crate::data::training::Task;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// A predicted rating, within the scale.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +20,17 @@ pub struct Prediction {
 impl Recommender {
     /// Predicts each (user, item or title) pair. An unseen id contributes nothing of its own.
     pub fn predict<Id: AsRef<str>>(&self, pairs: &[(Id, Id)]) -> Result<Vec<Prediction>> {
+        self.predict_at(pairs, &vec![f64::NAN; pairs.len()])
+    }
+
+    /// Whether it has learned from the times of ratings, so that [`Recommender::predict_at`] does better.
+    pub fn reads_times(&self) -> bool {
+        self.model.reads_times()
+    }
+
+    /// [`Recommender::predict`] with a [`Moment::day`](crate::Moment::day) for each pair, or NaN where it is unknown.
+    pub fn predict_at<Id: AsRef<str>>(&self, pairs: &[(Id, Id)], days: &[f64]) -> Result<Vec<Prediction>> {
+        ensure!(pairs.len() == days.len(), "there are {} pair(s) and {} time(s)", pairs.len(), days.len());
         if self.task() == Task::Rating {
             self.require_users()?;
         }
@@ -36,7 +47,7 @@ impl Recommender {
             .iter()
             .map(|(user, item)| indices(user.as_ref(), item.as_ref()).map(|index| index.unwrap_or(u32::MAX)).into())
             .unzip();
-        let found = self.model.predict(&users, &items);
+        let found = self.model.predict_at(&users, &items, days);
         let found = found
             .with_context(|| format!("{} ranks items and predicts no ratings: use recommend", self.model_name()))?;
         let scale = &self.header.scale;

@@ -2,7 +2,7 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    data::{dataset::Dataset, parts::Parts, rows::Rows, training::Task},
+    data::{catalogue::{Catalogue, Details}, dataset::Dataset, parts::Parts, rows::Rows, training::Task},
     io::{
         output::{Destination, inputs, ownership::Contents},
         times::UNKNOWN,
@@ -63,23 +63,40 @@ pub fn write_split(data: &Dataset, task: Task, parts: &Parts, folder: &Path, for
             let has_ratings = task == Task::Rating || (stem.ends_with("seen") && data.has_ratings());
             write_rows(&folder.join(format!("{stem}.csv")), data, &rows.events(), has_ratings)?;
         }
-        if items.details.is_empty() {
-            return Ok(());
-        }
-        let describe = |item: u32| {
-            let details = items.details(item);
-            [
-                items.ids.name(item).into(),
-                details.title.as_str().into(),
-                details.genres.join("|").into(),
-                details.kind.as_str().into(),
-                details.year.map_or(Cell::Empty, |year| year.to_string().into()),
-            ]
-        };
-        let has_years = items.details.iter().any(|details| details.year.is_some());
-        let columns = &["item", "title", "genres", "type", "year"][..if has_years { 5 } else { 4 }];
-        write_csv(&folder.join("items.csv"), columns, (0..items.ids.len() as u32).map(describe))
+        if items.details.is_empty() { Ok(()) } else { write_items(items, &folder.join("items.csv")) }
     })
+}
+
+fn write_items(items: &Catalogue, path: &Path) -> Result<()> {
+    let has = |test: fn(&Details) -> bool| items.details.iter().any(test);
+    let columns = ["item", "title", "genres", "type", "year", "description", "vector"];
+    let is_written = [
+        true,
+        true,
+        true,
+        true,
+        has(|details| details.year.is_some()),
+        has(|details| !details.description.is_empty()),
+        has(|details| !details.vector.is_empty()),
+    ];
+    let describe = |item: u32| {
+        let details = items.details(item);
+        let cells: [Cell; 7] = [
+            items.ids.name(item).into(),
+            details.title.as_str().into(),
+            details.genres.join("|").into(),
+            details.kind.as_str().into(),
+            details.year.map_or(Cell::Empty, |year| year.to_string().into()),
+            details.description.replace(['\n', '\r'], " ").into(),
+            format!("{:?}", details.vector).into(),
+        ];
+        only(cells, is_written)
+    };
+    write_csv(path, &only(columns, is_written), (0..items.ids.len() as u32).map(describe))
+}
+
+fn only<Value, const COUNT: usize>(values: [Value; COUNT], is_kept: [bool; COUNT]) -> Vec<Value> {
+    values.into_iter().zip(is_kept).filter_map(|(value, is_kept)| is_kept.then_some(value)).collect()
 }
 
 /// Writes a model's vectors as Parquet, as CSV, and as TSV for the embedding projector.

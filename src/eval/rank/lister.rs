@@ -39,13 +39,16 @@ impl Lister<'_> {
             top_lists(self.model, &known, standing, length)?
         };
         let mut personal = personal.into_iter();
-        let popularity = self.popularity();
-        let most_popular = |person: &Person| top_unseen(&mut popularity.clone(), person, standing, length);
+        let most_popular = |person: &Person| self.most_popular(person, standing, length);
         let mut popular = with_role(true).par_iter().map(most_popular).collect::<Vec<_>>().into_iter();
         Ok(is_stranger
             .iter()
             .filter_map(|&is_stranger| if is_stranger { popular.next() } else { personal.next() })
             .collect())
+    }
+
+    pub fn most_popular(&self, person: &Person, standing: &[Standing], length: usize) -> List {
+        top_unseen(&mut self.popularity(), person, standing, length)
     }
 
     /// Whether a ranking model knows nothing that the person liked. They then get the most popular items.

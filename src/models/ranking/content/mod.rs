@@ -1,19 +1,51 @@
-//! Content-based filtering as in Bacuet's article: each seen item offers its nearest items by the cosine
-//! of their genre vectors, and an item's score is the best similarity offered.
+//! Content-based filtering, which scores the whole catalogue, clicked or not.
 //!
-//! It scores the whole catalogue, rated or not. Items with the same genres are equally near,
-//! and `popular_ties`, which the article lacks, prefers the one with more clicks.
+//! [`learned`] finds from the clicks which words matter, after Gantner et al. 2010, "Learning Attribute-to-Feature
+//! Mappings for Cold-Start Recommendations". [`nearest`] is the plain genre model of Bacuet's article.
 
-use crate::{compute::tally::add_at, data::rows::counts, eval::rank, models::parts::prelude::*};
-use std::sync::OnceLock;
+mod features;
+mod learned;
+mod nearest;
+mod ridge;
+mod terms;
 
-/// Nearest items by genre; can recommend a title that nobody has rated.
+use crate::{
+    model::settings::{self, Settings},
+    models::parts::prelude::*,
+    recipe::{Registry, moved},
+};
+
+/// By default, the known items' vectors hold no more numbers than this.
+const MOST_NUMBERS: usize = 1 << 26;
+const NEAREST_SEARCH: &[Dimension] = &[("neighbours", 2.0, 500.0)];
+
+/// Learns what titles, descriptions, genres and vectors say of an item; ranks items that nobody has seen.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Content {
-    /// Items that each seen item offers.
+    /// Whether it learns from the clicks; false offers the nearest items by genre.
+    #[serde(default)]
+    pub learned: bool,
+    /// Length of the vector that describes an item's audience.
+    #[serde(default)]
+    #[schemars(range(min = 1, max = 4096))]
+    pub factors: usize,
+    /// Strength of the penalty on the weights of words.
+    #[serde(default)]
+    #[schemars(range(min = 0.001, max = 1e6))]
+    pub regularization: f64,
+    /// Each factor counts as its eigenvalue to this power; more favours broad tastes over narrow ones.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 2.0))]
+    pub taper: f64,
+    /// A score is multiplied by the clicks that the item's features promise, to this power.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 2.0))]
+    pub popularity: f64,
+    /// Items that each seen item offers by genre. Setting it implies learned=false.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub neighbours: usize,
-    /// Whether the more clicked of two equally near items comes first; the article leaves ties unbroken.
+    /// Whether the more clicked of two equally near items comes first; the article leaves ties unbroken. Setting it
+    /// implies learned=false.
     #[serde(default = "as_older_runs_did")]
     pub popular_ties: bool,
 }
@@ -25,94 +57,50 @@ fn as_older_runs_did() -> bool {
 impl Recipe for Content {
     const NAME: &str = "content";
     const TASK: Task = Task::Ranking;
-    const ABOUT: &str = "nearest items by genre; can recommend a title that nobody has rated";
-    const SEARCH: &[Dimension] = &[("neighbours", 2.0, 500.0)];
+    const ABOUT: &str = "learns from titles, descriptions, genres and vectors; ranks items that nobody has seen";
+    const RANKS_NEW_ITEMS: bool = true;
+    const SEARCH: &[Dimension] =
+        &[("regularization", 0.2, 20.0), ("taper", 0.1, 0.8), ("popularity", 0.05, 1.0), ("factors", 64.0, 1024.0)];
 
-    fn defaults(_: &Size) -> Self {
-        Self { neighbours: 50, popular_ties: true }
+    fn defaults(size: &Size) -> Self {
+        Self {
+            learned: true,
+            // With the fame, 511 factors fill whole vector registers.
+            factors: (MOST_NUMBERS / size.items.max(1)).clamp(64, 512) / 32 * 32 - 1,
+            regularization: 2.0,
+            taper: 0.3,
+            popularity: 0.25,
+            neighbours: 50,
+            popular_ties: true,
+        }
+    }
+
+    fn resolve(size: &Size, overrides: &Settings, _: Device, _: &Registry) -> Result<Self> {
+        let learned = !["neighbours", "popular_ties"].iter().any(|key| overrides.contains_key(*key));
+        settings::apply(Self::NAME, &Self { learned, ..Self::defaults(size) }, overrides)
+    }
+
+    fn neighbour(&self, direction: &[f64]) -> Settings {
+        moved(self, if self.learned { Self::SEARCH } else { NEAREST_SEARCH }, direction)
     }
 
     fn check_data(&self, data: &Training) -> Result<()> {
-        ensure!(data.genres.count() > 0, "content needs items' genres, and the data has none: add them with --items");
+        let (is_enough, needs) = match self.learned {
+            true => (!data.details.is_empty(), "titles, descriptions, genres or vectors"),
+            false => (data.genres.count() > 0, "genres"),
+        };
+        ensure!(is_enough, "content needs items' {needs}, and the data has none: add them with --items");
         Ok(())
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let Training { genres, rows, .. } = trainer.data;
-        // Far below any difference between two cosines.
-        let nudge = |clicks: u32| if self.popular_ties { 1e-5 * (clicks as f32).ln_1p() } else { 0.0 };
-        let nudges: Vec<f32> = counts(rows.items(), genres.rows()).into_iter().map(nudge).collect();
-        Ok(Weights::default().with_sparse("item_genres", genres).with("tie_breaks", Tensor::from_slice(&nudges)))
+        if self.learned { learned::fit(self, trainer) } else { Ok(nearest::fit(trainer.data, self.popular_ties)) }
     }
 
     fn build(&self, weights: &Weights, _: Device) -> Result<Box<dyn Model>> {
-        let genres = weights.sparse("item_genres")?;
-        let scales = (0..genres.rows()).map(|item| (genres.span(item).len().max(1) as f32).sqrt().recip()).collect();
-        let nearest = vec![OnceLock::new(); genres.rows()];
-        let tie_breaks = weights.values("tie_breaks")?;
-        Ok(Box::new(Genres {
-            by_genre: genres.transpose(),
-            genres,
-            scales,
-            tie_breaks,
-            nearest,
-            neighbours: self.neighbours,
-        }))
-    }
-}
-
-struct Genres {
-    genres: Sparse,
-    by_genre: Sparse,
-    /// One over the length of each item's genre vector.
-    scales: Vec<f32>,
-    tie_breaks: Vec<f32>,
-    nearest: Vec<OnceLock<rank::List>>,
-    neighbours: usize,
-}
-
-impl Genres {
-    fn cosines(&self, item: usize) -> Vec<f32> {
-        let mut cosines = vec![0.0; self.items()];
-        self.genres
-            .indices(item)
-            .iter()
-            .for_each(|&genre| add_at(&mut cosines, self.by_genre.indices(genre as usize), self.scales[item]));
-        for ((cosine, scale), nudge) in cosines.iter_mut().zip(&self.scales).zip(&self.tie_breaks) {
-            *cosine = if *cosine > 0.0 { *cosine * scale + nudge } else { 0.0 };
-        }
-        cosines
-    }
-
-    fn nearest(&self, item: u32) -> &rank::List {
-        let item = item as usize;
-        self.nearest[item].get_or_init(|| rank::top(&self.cosines(item), self.neighbours, |other| other != item))
-    }
-}
-
-impl Model for Genres {
-    fn items(&self) -> usize {
-        self.genres.rows()
-    }
-
-    fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        scores.par_chunks_mut(self.items()).zip(queries).for_each(|(scores, query)| {
-            scores.fill(0.0);
-            for &(item, cosine) in query.items.iter().flat_map(|&seen| self.nearest(seen)) {
-                scores[item as usize] = scores[item as usize].max(cosine);
-            }
-        });
-        Ok(())
-    }
-
-    fn similarity(&self, item: u32) -> Result<Option<Vec<f32>>> {
-        Ok(Some(self.cosines(item as usize)))
-    }
-
-    fn contributions(&self, query: Query, targets: &[u32]) -> Result<Option<Vec<Vec<f32>>>> {
-        let offer = |seen: u32, target: u32| {
-            self.nearest(seen).iter().find(|offer| offer.0 == target).map_or(0.0, |offer| offer.1)
-        };
-        Ok(Some(targets.iter().map(|&target| query.items.iter().map(|&seen| offer(seen, target)).collect()).collect()))
+        Ok(match self.learned {
+            true => Box::new(learned::Learned::load(weights)?),
+            false => Box::new(nearest::Genres::load(weights, self.neighbours)?),
+        })
     }
 }

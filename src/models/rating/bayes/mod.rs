@@ -7,14 +7,17 @@
 //! ```
 //!
 //! Every user has thresholds of their own ([`thresholds`]). A vector's prior mean is a learned sum over what
-//! the user rated, or over who rated the item and its genres ([`prior`]). All variances are sampled, so
-//! there is no regularisation to tune. [`sampler`] runs the chain, and [`posterior`] predicts from it.
+//! the user rated, or over who rated the item and its genres ([`prior`]). Where ratings have times, both biases
+//! move with them ([`drift`]). All variances are sampled, so there is no regularisation to tune. [`sampler`] runs the chain, and [`posterior`] predicts from it.
 
+mod dates;
+mod drift;
 mod posterior;
 mod prior;
 mod sampler;
 mod side;
 mod thresholds;
+mod trail;
 
 use crate::models::parts::{self, prelude::*};
 
@@ -39,6 +42,9 @@ pub struct Bayes {
     pub genres: bool,
     /// Whether each user has thresholds and noise of their own.
     pub personal: bool,
+    /// Whether biases move with the ratings' times, where there are any.
+    #[serde(default)]
+    pub times: bool,
     /// Epochs without a better validation figure before stopping; 0 runs them all and keeps the last.
     #[schemars(range(min = 0, max = 10_000_000))]
     pub patience: usize,
@@ -61,6 +67,7 @@ impl Recipe for Bayes {
             implicit: true,
             genres: true,
             personal: true,
+            times: true,
             patience: 0,
         }
     }
@@ -72,7 +79,8 @@ impl Recipe for Bayes {
             self.factors
         );
         parts::require_vectors(trainer.data, self.factors, 8 + 4 * self.snapshots.min(self.epochs))?;
-        let mut chain = sampler::Chain::new(self, trainer.data, trainer.seed);
+        let dates = if self.times { dates::Dates::of(trainer.data)? } else { None };
+        let mut chain = sampler::Chain::new(self, trainer.data, dates, trainer.seed);
         let schedule = Schedule::new(self.epochs, self.patience, Metric::Rmse).every(self.epochs / 8);
         trainer.run(&mut chain, schedule, |weights| self.build(weights, Device::Cpu))
     }

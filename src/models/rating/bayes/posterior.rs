@@ -1,7 +1,12 @@
 //! Predictions from the chain's averages. The mean of z is the snapshots' average prediction, and its
 //! variance is the noise plus the user's and the item's uncertainty.
 
-use super::{thresholds::Steps, *};
+use super::{
+    dates::Trails,
+    thresholds::Steps,
+    trail::Shift,
+    *,
+};
 use crate::{
     compute::{
         normal::{NORMAL, density},
@@ -28,6 +33,7 @@ pub struct Posterior {
     thresholds: Table,
     user_noise: Vec<Noise>,
     item_noise: Vec<Noise>,
+    trails: Trails,
     shares: Vec<f32>,
     /// For new people: the items and the prior's effects, with a row for each snapshot of each.
     items: Table,
@@ -82,6 +88,7 @@ impl Posterior {
             thresholds: Table::from_tensor(&users_and_average(weights, "user_thresholds")?),
             user_noise,
             item_noise,
+            trails: Trails::load(weights)?,
             shares: tensor::to_vec(shares),
             items: by_snapshot("item_snapshots")?,
             effects: by_snapshot("prior_effects")?,
@@ -95,12 +102,13 @@ impl Posterior {
 
     /// The chance that the rating is at most each step but the last.
     #[inline]
-    fn cumulative(&self, user: usize, item: usize, mean: f32) -> impl Iterator<Item = f32> + Clone {
+    fn cumulative(&self, user: usize, item: usize, mean: f32, drift: Shift) -> impl Iterator<Item = f32> + Clone {
+        let mean = mean + drift.mean;
         let ours = self.user_noise[user];
         let theirs = self.item_noise[item];
         let normal = &*NORMAL;
-        let scale =
-            ((ours.sharpness * theirs.sharpness).powi(-2) + ours.uncertainty + theirs.uncertainty).sqrt().recip();
+        let noise = (ours.sharpness * theirs.sharpness).powi(-2);
+        let scale = (noise + ours.uncertainty + theirs.uncertainty + drift.variance).sqrt().recip();
         self.thresholds.values(user)[1..self.steps.values.len()]
             .iter()
             .map(move |threshold| normal.cdf((threshold - mean) * scale))
@@ -182,18 +190,29 @@ impl Model for Posterior {
             scores
                 .iter_mut()
                 .enumerate()
-                .for_each(|(item, score)| *score = self.expected(self.cumulative(user, item, *score)));
+                .for_each(|(item, score)| *score = self.expected(self.cumulative(user, item, *score, self.trails.timeless)));
         });
         Ok(())
     }
 
     fn predict(&self, users: &[u32], items: &[u32]) -> Option<Predictions> {
+        self.predict_at(users, items, &[])
+    }
+
+    fn reads_times(&self) -> bool {
+        !self.trails.is_empty()
+    }
+
+    fn predict_at(&self, users: &[u32], items: &[u32], days: &[f64]) -> Option<Predictions> {
         let capped =
             |indices: &[u32], unseen: usize| indices.iter().map(|&index| index.min(unseen as u32)).collect::<Vec<_>>();
         let users = capped(users, self.unseen_user());
         let items = capped(items, self.items());
-        let describe = |(mean, &user, &item): (f32, &u32, &u32)| {
-            let cumulative = self.cumulative(user as usize, item as usize, mean);
+        let describe = |(row, mean): (usize, f32)| {
+            let user = users[row] as usize;
+            let item = items[row] as usize;
+            let drift = days.get(row).map_or(self.trails.timeless, |&day| self.trails.at([user, item], day));
+            let cumulative = self.cumulative(user, item, mean, drift);
             (
                 self.expected(cumulative.clone()),
                 PERCENTILES
@@ -201,7 +220,7 @@ impl Model for Posterior {
             )
         };
         let (mean, percentiles) =
-            (self.latent.predict_means(&users, &items), &users, &items).into_par_iter().map(describe).unzip();
+            self.latent.predict_means(&users, &items).into_par_iter().enumerate().map(describe).unzip();
         Some(Predictions { mean, percentiles: Some(percentiles) })
     }
 

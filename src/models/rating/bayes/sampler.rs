@@ -1,6 +1,7 @@
-//! The Gibbs chain. A sweep samples users (with their thresholds and z), then items, then both priors.
+//! The Gibbs chain. A sweep samples users (with their thresholds and z), then items, both priors and any drift.
 
 use super::{
+    dates::Dates,
     prior::unit_features,
     side::{PIECES, Side, Worker},
     thresholds::{self, Evidence, GapPrior, Steps},
@@ -48,7 +49,7 @@ pub struct Chain<'a> {
     data: &'a Training,
     seed: u64,
     steps: Steps,
-    /// Each rating's step and z, in the order of `by_user`.
+    /// Each rating's step, and its z less any drift, in the order of `by_user`.
     step_of: Vec<u8>,
     latents: Vec<f32>,
     /// Where each rating of `by_item` is in that order.
@@ -57,13 +58,14 @@ pub struct Chain<'a> {
     items: Side,
     thresholds: Vec<f32>,
     gap_prior: GapPrior,
+    dates: Option<Dates>,
     /// The factors drift slowly, so their average over a short block of sweeps still predicts well.
     blocks: Vec<Sums>,
     overall: Sums,
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(settings: &'a Bayes, data: &'a Training, seed: u64) -> Self {
+    pub fn new(settings: &'a Bayes, data: &'a Training, dates: Option<Dates>, seed: u64) -> Self {
         let by_user = data.by_user();
         let by_item = data.by_item();
         let random = &mut random::stream(seed, 0);
@@ -84,6 +86,7 @@ impl<'a> Chain<'a> {
             gap_prior: GapPrior::new(&row, anchor),
             blocks: Vec::new(),
             overall: Sums::default(),
+            dates,
             settings,
             data,
             seed,
@@ -107,6 +110,7 @@ impl<'a> Chain<'a> {
         let personal = self.settings.personal && sweep > WARM_UP;
         let seed = self.seed;
         let shape = USER_NOISE_SHAPE;
+        let drifts = self.dates.as_ref().map(|dates| &dates.drifts);
         let sized = |each: usize| users.pieces.iter().map(move |piece| piece.len() * each);
         let work = (
             users.pieces.clone(),
@@ -127,6 +131,8 @@ impl<'a> Chain<'a> {
                 let latents = latents.split_off_mut(..rated.len()).expect("one z for each rating");
                 worker.predict(simd, vector, sharpness[at], rated);
                 let Worker { means, sharpness: noise, random, .. } = &mut worker;
+                let drifts = drifts.map_or(&[][..], |drifts| &drifts[ratings.span(user)]);
+                means.iter_mut().zip(drifts).for_each(|(mean, drift)| *mean += drift);
                 if personal {
                     gap_prior.sample(row, &Evidence { steps, means, sharpness: noise }, sweep % 2, random);
                 }
@@ -136,6 +142,10 @@ impl<'a> Chain<'a> {
                     *z = mean + normal.restricted(low, high, random.random()) / sharpness;
                 }
                 let misfit = worker.misfit(latents);
+                for ((z, mean), drift) in latents.iter_mut().zip(&mut worker.means).zip(drifts) {
+                    *z -= drift;
+                    *mean -= drift;
+                }
                 if personal {
                     worker.sample_sharpness(&mut sharpness[at], misfit, shape);
                 }
@@ -190,6 +200,28 @@ impl<'a> Chain<'a> {
         }
     }
 
+    /// Each z becomes its residual, since the next sweep draws it afresh.
+    fn sample_drift(&mut self, sweep: usize) {
+        let Self { users, items, latents, dates: Some(dates), .. } = self else { return };
+        let ratings = self.data.by_user();
+        let starts = ratings.parts().0;
+        let random = Self::generator(self.seed, sweep, 3 * PIECES);
+        let lengths = || users.pieces.iter().map(|piece| starts[piece.end] - starts[piece.start]);
+        let work = (&users.pieces, pieces(latents, lengths()), pieces(&mut dates.precisions, lengths()));
+        work.into_par_iter().for_each(|(piece, latents, precisions)| {
+            let mut worker = Worker::new(items, random.clone());
+            let mut cells = latents.iter_mut().zip(precisions);
+            vectorised!(simd => for user in piece.clone() {
+                worker.predict(simd, users.vectors.row(user), users.sharpness[user], ratings.indices(user));
+                for ((mean, sharpness), (z, precision)) in worker.means.iter().zip(&worker.sharpness).zip(&mut cells) {
+                    *z -= mean;
+                    *precision = sharpness * sharpness;
+                }
+            });
+        });
+        dates.sample(latents, random);
+    }
+
     /// During burn-in only the latest sample is held.
     fn record(&mut self, sweep: usize) {
         let Bayes { epochs, burn_in, snapshots, .. } = *self.settings;
@@ -200,6 +232,7 @@ impl<'a> Chain<'a> {
         if sweep.saturating_sub(first).is_multiple_of((epochs + 1 - first).div_ceil(snapshots)) {
             self.blocks.push(Sums::default());
         }
+        self.dates.iter_mut().for_each(|dates| dates.record(sweep <= first));
         let Self { users, items, .. } = self;
         let flat = |table: &'_ Table| -> Vec<f32> { table.lanes().as_flattened().to_vec() };
         let effects: Vec<f32> = users.prior.groups.iter().flat_map(|group| flat(&group.effects)).collect();
@@ -225,6 +258,7 @@ impl Learner for Chain<'_> {
         let misfit = self.sample_users(sweep);
         self.sample_items(sweep);
         self.sample_priors(sweep);
+        self.sample_drift(sweep);
         self.record(sweep);
         Ok(misfit)
     }
@@ -241,10 +275,13 @@ impl Learner for Chain<'_> {
         };
         let shares: Vec<f32> = self.blocks.iter().map(|block| block.count as f32 / self.overall.count as f32).collect();
         let user_snapshots = stacked(0, *users);
-        Weights::default()
+        let item_snapshots = stacked(1, *items);
+        let drift = self.dates.as_ref().map(|dates| dates.weights([&user_snapshots, &item_snapshots]));
+        drift
+            .unwrap_or_default()
             .with("user_bias", posterior::mean_biases(&user_snapshots, &Tensor::from_slice(&shares)))
             .with("user_snapshots", user_snapshots)
-            .with("item_snapshots", stacked(1, *items))
+            .with("item_snapshots", item_snapshots)
             .with("prior_effects", stacked(2, features))
             .with("prior_precision", stacked(3, 1))
             .with("snapshot_shares", Tensor::from_slice(&shares))

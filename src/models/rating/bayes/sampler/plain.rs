@@ -171,7 +171,7 @@ fn the_chain_samples_the_posterior_that_a_plain_sampler_does() {
     let ratings = rated().map(|(user, item)| BOARD[user][item] as f32).collect();
     let data = Training::new(Rows::new(users, items, ratings, None), Sparse::new(0));
     let settings = Bayes { factors: 1, epochs: SWEEPS, ..Bayes::defaults(&data.size()) };
-    let chain = Chain::new(&settings, &data, 1);
+    let chain = Chain::new(&settings, &data, None, 1);
     let plain = plain_samples(state_of(&chain).log_gaps[0]);
     // So little work is quickest on one thread.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
