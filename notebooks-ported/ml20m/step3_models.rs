@@ -92,11 +92,12 @@ pub fn nine_models(other_data: Option<&str>) -> Vec<Entrant> {
     ]
 }
 
-/// Rows that the article does not have, with the defaults of `tchrec train`.
+/// Rows that the article does not have.
 pub fn our_additions(study: &mut Comparison) -> [Entrant; 3] {
+    let by_genre = Content::with(|content| content.learned = false);
     let additions = [
         ("popular", Popular::plan(), "a baseline that offers everyone the most clicked films"),
-        ("content-ours", Content::plan(), "it breaks ties between equally near films by their clicks"),
+        ("content-ours", by_genre, "it breaks ties between equally near films by their clicks"),
         ("vae-ours", Vae::plan(), "it predicts only the clicks that dropout hid, with a sampled softmax"),
     ];
     additions.map(|(name, plan, difference)| {

@@ -97,7 +97,7 @@ impl Reading {
 pub struct Source {
     /// A ratings file or workbook, a folder or zip of them, a split folder, a fetched set's name, or `demo`
     data: PathBuf,
-    /// A file of titles and genres
+    /// A file of titles, genres, descriptions or vectors
     #[arg(long, value_name = "FILE")]
     items: Option<PathBuf>,
     #[command(flatten)]

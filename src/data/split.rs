@@ -178,6 +178,7 @@ impl Split {
         let ignores_time =
             self.goal.task == Task::Ranking && self.training.ahead == Ahead::Any && self.data.preset.is_none();
         match () {
+            () if self.training.new_items => None,
             () if ignores_time && self.goal.repeats => Some(
                 "this split holds out no repeats, so a person's own items are offered and can only miss: \
                  a time column and --split time or last measure them",

@@ -147,7 +147,7 @@ pub struct Log {
     pub curves: Vec<Point>,
     /// The epoch whose weights were kept, for each loop in turn.
     pub kept_epochs: Vec<usize>,
-    /// What each [`Trainer::choose`] chose.
+    /// What each [`Trainer::choose`] and [`Trainer::decide`] chose.
     pub choices: Vec<usize>,
     /// Stopped by Ctrl-C or a deadline.
     pub cut_short: bool,
@@ -244,6 +244,13 @@ impl<'a> Trainer<'a> {
         }
         self.log.choices.push(choice);
         Ok(choice.checked_sub(1))
+    }
+
+    /// What `by_validation` finds. A refit makes the first fit's choice without it.
+    pub(crate) fn decide(&mut self, by_validation: impl FnOnce() -> Result<usize>) -> Result<usize> {
+        let choice = self.replayed_choices.get(self.log.choices.len()).copied().map_or_else(by_validation, Ok)?;
+        self.log.choices.push(choice);
+        Ok(choice)
     }
 
     /// Trains until the schedule ends, and returns the weights to keep.

@@ -1,15 +1,22 @@
 //! A weighted average of other ranking models' scores, each first scaled by the top of the person's list.
 //!
 //! Scaling by the spread over all items would let a model whose scores are mostly zero drown the others.
+//!
+//! Beside models of clicks, one that ranks new items is treated with [`Caution`], and places those items.
 
-use super::members::{Members, standard_scores, standard_tensor};
+use super::{
+    caution::Caution,
+    members::{Members, standard_scores, standard_tensor},
+    new_items::WithNewItems,
+};
 use crate::models::ranking::{user_knn::UserKnn, vae::Vae};
-use crate::recipe::{Plan, Registry};
+use crate::recipe::{ModelKind, Plan, Registry};
 use crate::{
     eval::rank,
     model::{Likeness, settings::Settings},
     models::parts::prelude::*,
 };
+use std::sync::Arc;
 
 const LEADERS: usize = 50;
 /// Keeps leaders that are all alike from being scaled without bound.
@@ -21,6 +28,11 @@ pub struct Hybrid {
     /// Each model's share, joined by +; equal if only `models` is set.
     #[schemars(with = "String")]
     weights: Shares,
+    /// With content as a member: a new item that is number n in its list takes place n times this. 0 takes the least
+    /// that leaves the validation lists no worse.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = 1_000_000))]
+    new_spacing: usize,
     #[serde(flatten)]
     members: Members,
 }
@@ -61,6 +73,36 @@ impl Hybrid {
         let (plans, shares) = members.into_iter().unzip();
         Members::choose(Self::plan(), plans).set(Shares(shares).setting())
     }
+
+    /// Whether each member that has a share knows items by their content.
+    fn are_of_content(&self) -> Vec<bool> {
+        let with_share = |(kind, &share): (&ModelKind, &f64)| (share > 0.0).then_some(is_of_content(kind));
+        self.members.kinds_in_turn().zip(&self.weights.0).filter_map(with_share).collect()
+    }
+
+    fn built_members(&self, weights: &Weights, device: Device) -> Result<Vec<Member>> {
+        let total: f64 = self.weights.0.iter().sum();
+        let shares = self.weights.0.iter().map(|share| (share / total) as f32);
+        Ok(self.members.build(weights, device)?.into_iter().map(Arc::from).zip(shares).collect())
+    }
+
+    fn cautious_blend(&self, members: &[Member], caution: Caution) -> Box<dyn Model> {
+        let of_kind = |wanted: bool| {
+            let kinds = members.iter().zip(self.members.kinds_in_turn());
+            kinds.filter(move |((_, share), kind)| *share > 0.0 && is_of_content(kind) == wanted).map(|(member, _)| member)
+        };
+        let trusted = of_kind(true).map(|(member, share)| (member.clone(), share * caution.trust));
+        let known = Box::new(Blend(of_kind(false).cloned().chain(trusted.filter(|(_, share)| *share > 0.0)).collect()));
+        match of_kind(true).find(|(member, _)| member.items() > known.items()).zip(caution.spacing) {
+            Some(((content, _), spacing)) => Box::new(WithNewItems { known, content: content.clone(), spacing }),
+            None => known,
+        }
+    }
+}
+
+/// A blend within a blend has been cautious itself.
+fn is_of_content(kind: &ModelKind) -> bool {
+    kind.ranks_new_items && kind.name != Hybrid::NAME
 }
 
 impl Recipe for Hybrid {
@@ -68,9 +110,10 @@ impl Recipe for Hybrid {
     const TASK: Task = Task::Ranking;
     const ABOUT: &str = "a weighted blend of any ranking models";
     const USES_GPU: bool = true;
+    const RANKS_NEW_ITEMS: bool = true;
 
     fn defaults(_: &Size) -> Self {
-        Self { weights: Shares(vec![3.0, 1.0]), members: Members::new(&[Vae::NAME, UserKnn::NAME]) }
+        Self { weights: Shares(vec![3.0, 1.0]), new_spacing: 0, members: Members::new(&[Vae::NAME, UserKnn::NAME]) }
     }
 
     fn resolve(size: &Size, overrides: &Settings, device: Device, registry: &Registry) -> Result<Self> {
@@ -92,6 +135,10 @@ impl Recipe for Hybrid {
     }
 
     fn check_data(&self, data: &Training) -> Result<()> {
+        ensure!(
+            !data.new_items || self.are_of_content().contains(&true),
+            "this split holds out items that nobody has clicked, so hybrid needs content among its models"
+        );
         self.members.check_data(data)
     }
 
@@ -101,17 +148,40 @@ impl Recipe for Hybrid {
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        self.members.fit(trainer)
+        let valid = trainer.valid;
+        // New items cannot tell a model of clicks when to stop.
+        trainer.valid = valid.filter(|_| !trainer.data.new_items);
+        let weights = self.members.fit(trainer);
+        trainer.valid = valid;
+        let weights = weights?;
+        let kinds = self.are_of_content();
+        if !kinds.contains(&true) || !kinds.contains(&false) {
+            return Ok(weights);
+        }
+        let members = self.built_members(&weights, trainer.device)?;
+        let given = Some(self.new_spacing).filter(|&spacing| spacing > 0);
+        let caution = Caution::choose(trainer, given, |caution| self.cautious_blend(&members, caution))?;
+        trainer.observer.note(&format!(
+            "among known items content keeps {:.0}% of its weight, and new ones are placed with new_spacing={}",
+            100.0 * caution.trust,
+            caution.spacing.unwrap_or_default()
+        ));
+        Ok(caution.save(weights))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
-        let total: f64 = self.weights.0.iter().sum();
-        let shares = self.weights.0.iter().map(|share| (share / total) as f32);
-        Ok(Box::new(Blend(self.members.build(weights, device)?.into_iter().zip(shares).collect())))
+        let members = self.built_members(weights, device)?;
+        Ok(match Caution::load(weights) {
+            Some(caution) => self.cautious_blend(&members, caution),
+            None => Box::new(Blend(members)),
+        })
     }
 }
 
-struct Blend(Vec<(Box<dyn Model>, f32)>);
+/// A model with its share.
+type Member = (Arc<dyn Model>, f32);
+
+struct Blend(Vec<Member>);
 
 impl Model for Blend {
     fn items(&self) -> usize {
@@ -129,7 +199,7 @@ impl Model for Blend {
     /// The definition. The last of a member's leaders scores 0, and their mean 1.
     fn score_tensor(&self, batch: &QueryBatch) -> Result<Tensor> {
         let seen = batch.clicks.dense();
-        let scaled = |(member, share): &(Box<dyn Model>, f32)| {
+        let scaled = |(member, share): &Member| {
             let own = standard_tensor(&**member, batch, &seen)?;
             let unseen = own.masked_fill(&seen.gt(0.0), f64::NEG_INFINITY);
             let (leaders, _) = unseen.topk(LEADERS.min(self.items()) as i64, 1, true, false);

@@ -104,6 +104,10 @@ impl Members {
         Ok(())
     }
 
+    pub fn kinds_in_turn(&self) -> impl Iterator<Item = &'static ModelKind> {
+        self.linked.iter().map(|(_, spec)| spec.kind)
+    }
+
     pub fn count(&self) -> usize {
         self.linked.len()
     }
