@@ -63,7 +63,7 @@ fn time_columns(table: &Table, options: &ReadOptions) -> Result<[Option<usize>; 
 
 fn days_of(moments: &[[String; 2]], has_clocks: bool, options: &ReadOptions) -> Result<Vec<f64>> {
     let column = |at: usize| Column::new("".into(), Vec::from_iter(moments.iter().map(|cells| cells[at].as_str())));
-    let places = Places::listed("pair", Vec::from_iter(1..=moments.len()));
+    let places = Places::counted("pair");
     let times = Times::read(&column(0), has_clocks.then(|| column(1)).as_ref(), &places)?;
     let (ticks, clock) = times.resolve(options.dates, &mut Vec::new())?;
     Ok(ticks.into_iter().map(|tick| if tick == UNKNOWN { f64::NAN } else { clock.day(tick) }).collect())

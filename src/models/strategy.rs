@@ -1,6 +1,6 @@
 //! Which models `tune auto` tries, and what `tune` saves when nothing else can end in time.
 
-use super::{Bayes, Bias, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Spectral, Stack};
+use super::{Bayes, Bias, Content, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Spectral, Stack};
 use crate::{
     data::training::{Ahead, Size, Task},
     recipe::{Plan, Recipe},
@@ -40,6 +40,7 @@ pub fn stages(task: Task, size: &Size) -> Vec<(Stage, f64)> {
             (only(Latent::plan()), 0.97),
             (only(Bias::plan()), 1.0),
         ],
+        Task::Ranking if size.new_items => vec![(only(Content::plan()), 1.0)],
         // No sum of scores can weigh a trend or a habit, so the stack has the time of a hybrid too.
         Task::Ranking if size.ahead == Ahead::Period => vec![
             (only(Popular::plan()), 0.02),

@@ -24,10 +24,6 @@ pub struct Dates {
     pub precisions: Vec<f32>,
 }
 
-fn env(name: &str, usual: &[f64]) -> Vec<f64> {
-    std::env::var(name).map_or(usual.to_vec(), |text| text.split(',').filter_map(|x| x.parse().ok()).collect())
-}
-
 impl Dates {
     /// `None` unless someone rated at two different times. The spans follow the data, so any unit of time will do.
     pub fn of(data: &Training) -> Result<Option<Self>> {
@@ -44,9 +40,8 @@ impl Dates {
         let items = Moments::new(data.by_user().parts().1, data.items, |rating| (day_of(rating) / step).round() * step);
         // Evenly spaced in the logarithm, with 0 at the usual gap and 1 at the period.
         let between = |share: &f64| gap * (period / gap).powf(*share);
-        let user_spans = Vec::from_iter([gap / 1000.0].into_iter().chain(env("US", &[0.1, 0.45, 0.9]).iter().map(between)));
-        let item_spans = Vec::from_iter(env("IS", &[0.5]).iter().map(|share| share * period));
-        let sides = [Drift::new(users, &user_spans), Drift::new(items, &item_spans)];
+        let user_spans = Vec::from_iter([gap / 1000.0].into_iter().chain([0.1, 0.45, 0.9].iter().map(between)));
+        let sides = [Drift::new(users, &user_spans), Drift::new(items, &[period / 2.0])];
         Ok(Some(Self { sides, drifts: vec![0.0; rows.len()], precisions: vec![0.0; rows.len()] }))
     }
 
@@ -67,9 +62,6 @@ impl Dates {
         let mut variance = 0.0;
         for ((side, name), snapshots) in self.sides.iter().zip(SIDES).zip(snapshots) {
             let own = side.weights();
-            if std::env::var("SHOW").is_ok() {
-                eprintln!("{:?} {:?}", own.values("spans"), own.values("variances"));
-            }
             let mut biases = snapshots.select(2, -1);
             biases += own["usual"].unsqueeze(1);
             variance += tensor::scalar(&(tensor::total(&own["variances"]) - own["usual"].square().mean(Kind::Float)));
