@@ -17,6 +17,7 @@ pub fn small(kind: &ModelKind) -> Vec<&'static str> {
     match kind.name {
         "ae" | "deep" => vec!["hidden=16", "learning_rate=0.01", "epochs=20"],
         "vae" | "recvae" | "hybrid" => vec!["hidden=16", "factors=4", "learning_rate=0.01", "epochs=20"],
+        "sasrec" => vec!["factors=8", "layers=1", "epochs=12"],
         "rbm" => vec!["hidden=8", "learning_rate=0.02"],
         "nmf" | "ials" | "mf" | "neumf" => vec!["factors=2"],
         "imputed" => vec!["factors=4", "epochs=500"],

@@ -10,6 +10,7 @@ pub mod nmf;
 pub mod popular;
 pub mod rbm;
 pub mod recvae;
+pub mod sasrec;
 pub mod spectral;
 pub mod user_knn;
 pub mod vae;
