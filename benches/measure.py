@@ -81,5 +81,5 @@ def header(*names: str) -> None:
     row(*["---"] * len(names))
 
 
-def script(name: str, *words: object) -> Outcome:
-    return execute(sys.executable, BENCHES / name, *words)
+def script(name: str, *words: object, python: str = sys.executable) -> Outcome:
+    return execute(python, BENCHES / name, *words)

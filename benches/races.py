@@ -1,5 +1,7 @@
 """Which of our models meets which peer on each kind of data, and the rules of a race."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +46,12 @@ def bare(data: Path) -> Path:
 
 
 def step(data: Path, _: int) -> Iterator[Race]:
-    fused = stepping(data, "fused", STEPS)
+    settings = f"einsum=true epochs={STEPS} patience=0"
+    fused, graph = (stepping("latent", data, f"engine={engine} {settings}") for engine in ("fused", "graph"))
     pytorch = peer("rating_peers.pytorch_step", data, steps=STEPS)
     yield Race("latent step, fused", "TensorFlow with XLA", fused, peer("rating_peers.xla_step", data, steps=STEPS))
     yield Race("latent step, fused", "PyTorch", fused, pytorch, tries=1)
-    yield Race("latent step, graph", "PyTorch", stepping(data, "graph", STEPS), pytorch, tries=1)
+    yield Race("latent step, graph", "PyTorch", graph, pytorch, tries=1)
 
 
 def mf(data: Path, _: int) -> Iterator[Race]:
@@ -130,6 +133,25 @@ def evaluate(data: Path, _: int) -> Iterator[Race]:
     yield Race("evaluate", "ranx", ours, theirs)
 
 
+def next_period(data: Path, budget: int) -> Iterator[Race]:
+    settings = {"half_life": 30.0, "factors": 64, "regularization": 50.0, "alpha": 20.0}
+    als = peer("event_peers.implicit_with_recency", data, sys.executable, **settings)
+    yield Race("ials, new products", "implicit ALS with recency", fitting("ials", data), als)
+    yield Race("tune auto, new products", "implicit ALS with recency", tuning(data, "ranking", budget), als, tries=1)
+    with_repeats = tuning(data, "ranking", budget, "--repeats", "--metrics=ndcg@10")
+    own = peer("event_peers.own_most_bought", data)
+    yield Race("tune auto --repeats", "the customer's own most bought", with_repeats, own, tries=1)
+
+
+def sasrec(data: Path, _: int) -> Iterator[Race]:
+    theirs = peer("event_peers.rectools_epoch", data, os.environ.get("RECTOOLS_PYTHON", sys.executable))
+    yield Race("sasrec epoch", "RecTools", stepping("sasrec", data, "epochs=1", "--split=last"), theirs, tries=1)
+
+
+def content(data: Path, _: int) -> Iterator[Race]:
+    yield Race("content", "TF-IDF", fitting("content", data), peer("event_peers.tf_idf", data), tries=1)
+
+
 def read(file: Path, _: int) -> Iterator[Race]:
     yield Race("inspect", "pandas", command("inspect", file), peer("rating_peers.pandas_parse", file))
 
@@ -145,6 +167,9 @@ RACES: dict[Kind, dict[str, Callable[[Path, int], Iterator[Race]]]] = {
         "ease": catalogue_ease,
         "lists": lists,
     },
+    Kind.NEW_ITEMS: {"content": content},
+    Kind.NEXT_PERIOD: {"tune": next_period},
+    Kind.NEXT_ITEM: {"sasrec": sasrec},
     Kind.FILE: {"read": read},
     Kind.SYNTHETIC: {
         "step": lambda _, budget: step(anime_sized(), budget),

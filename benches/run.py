@@ -1,7 +1,8 @@
 """Races tchrec against its peers, then runs it alone. Prints Markdown tables.
 
-DATA is a split folder (ratings, held-out users, or only a training and a test file of clicks), a ratings file,
-or the word `synthetic`. Peers come from benches/requirements.txt. $TCHREC names a ready binary; otherwise one is built.
+DATA is a split folder (ratings, held-out users, new items, or a training and a test file of clicks), a folder with
+a timed log named `ratings`, a ratings file, or the word `synthetic`. Peers come from benches/requirements.txt, except
+RecTools, whose own interpreter $RECTOOLS_PYTHON names. $TCHREC names a ready binary; otherwise one is built.
 """
 
 import argparse

@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import statistics
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -23,13 +24,13 @@ class Result:
 Side = Callable[[int], Result]
 
 
-def peer(name: str, data: Path, **settings: object) -> Side:
+def peer(name: str, data: Path, python: str = sys.executable, **settings: object) -> Side:
     """A function of one of the peers' modules. Races that share this side share its tries."""
 
     @cache
     def attempt(number: int) -> Result:
         score = [] if number else ["score"]
-        return Result(**script("peer.py", name, data, json.dumps(settings), *score).document())
+        return Result(**script("peer.py", name, data, json.dumps(settings), *score, python=python).document())
 
     return attempt
 
@@ -40,17 +41,17 @@ def fitting(model: str, data: Path, settings: str = "", *more: str) -> Side:
     def attempt(_: int) -> Result:
         outcome = fit("train", model, data, *options(settings), *more)
         record = outcome.document()
-        return Result(record["refit_seconds"], outcome.gigabytes, record["test"])
+        return Result(record["refit_seconds"] or record["fit_seconds"], outcome.gigabytes, record["test"])
 
     return attempt
 
 
-def stepping(data: Path, engine: str, steps: int) -> Side:
-    """The median step of `latent`."""
+def stepping(model: str, data: Path, settings: str, *more: str) -> Side:
+    """The median epoch."""
 
     @cache
     def attempt(_: int) -> Result:
-        outcome = fit("train", "latent", data, *options(f"engine={engine} einsum=true epochs={steps} patience=0"))
+        outcome = fit("train", model, data, *options(settings), *more)
         with (RUN / "curves.csv").open() as file:
             ends = [0.0, *(float(point["seconds"]) for point in csv.DictReader(file))]
         return Result(statistics.median(end - start for start, end in itertools.pairwise(ends)), outcome.gigabytes, {})

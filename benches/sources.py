@@ -1,5 +1,6 @@
 """The benchmark's data: what kind a folder is, copies of it with parts left out, and synthetic files."""
 
+import gzip
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,9 @@ class Kind(Enum):
     RATINGS = auto()
     NEW_USERS = auto()
     CATALOGUE = auto()
+    NEW_ITEMS = auto()
+    NEXT_PERIOD = auto()
+    NEXT_ITEM = auto()
     FILE = auto()
     SYNTHETIC = auto()
 
@@ -30,7 +34,16 @@ def kind_of(data: Path) -> Kind:
         return Kind.FILE
     if part(data, "test_history"):
         return Kind.NEW_USERS
-    return Kind.RATINGS if part(data, "valid") else Kind.CATALOGUE
+    train = part(data, "train")
+    if train is None:
+        return Kind.NEXT_ITEM
+    with gzip.open(train, "rt") if train.suffix == ".gz" else train.open() as file:
+        columns = file.readline()
+    if "rating" in columns:
+        return Kind.RATINGS
+    if "timestamp" in columns:
+        return Kind.NEXT_PERIOD
+    return Kind.NEW_ITEMS if part(data, "valid") else Kind.CATALOGUE
 
 
 @cache

@@ -81,6 +81,14 @@ def long_search(data: Path) -> None:
     row("tune auto", paper_figures(record), record["model"], outcome.wall, outcome.gigabytes)
 
 
+def next_item(data: Path, *words: str) -> None:
+    header(data.name, "hit_rate@10 / ndcg@10", "model", "command, s", "peak GB")
+    outcome = fit(*words, data, "--split=last", "--metrics=ndcg@10,hit_rate@10")
+    record = outcome.document()
+    figures = " / ".join(f"{record['test'][metric]:.4f}" for metric in ("hit_rate@10", "ndcg@10"))
+    row(" ".join(words), figures, record["model"], outcome.wall, outcome.gigabytes)
+
+
 def commands(data: Path) -> None:
     header(data.name, "seconds", "peak GB")
     with data.open() as file:
@@ -113,6 +121,12 @@ TOURS: dict[Kind, dict[str, Callable[[Path], None]]] = {
     Kind.RATINGS: {"models": models, "library": library},
     Kind.NEW_USERS: {"models": models, "library": library},
     Kind.CATALOGUE: {"spectral": spectral, "tune": long_search},
+    Kind.NEW_ITEMS: {},
+    Kind.NEXT_PERIOD: {},
+    Kind.NEXT_ITEM: {
+        "sasrec": lambda data: next_item(data, "train", "sasrec"),
+        "tune": lambda data: next_item(data, "tune", "auto", "--budget=10m"),
+    },
     Kind.FILE: {"commands": commands},
     Kind.SYNTHETIC: {"scale-items": scale_items, "scale-ratings": scale_ratings},
 }
