@@ -17,6 +17,8 @@ mod predict;
 mod reading;
 mod recommend;
 mod reproduce;
+#[cfg(feature = "serve")]
+mod serve;
 mod similar;
 mod split;
 mod threads;
@@ -60,6 +62,8 @@ enum Command {
     Predict(predict::Predict),
     Recommend(recommend::Recommend),
     Similar(similar::Similar),
+    #[cfg(feature = "serve")]
+    Serve(serve::Serve),
     Plot(plot::Plot),
     Export(export::Export),
     Models(models::Models),
@@ -89,6 +93,8 @@ impl Cli {
             Command::Predict(command) => command.run(common),
             Command::Recommend(command) => command.run(common),
             Command::Similar(command) => command.run(common),
+            #[cfg(feature = "serve")]
+            Command::Serve(command) => command.run(common),
             Command::Plot(command) => command.run(),
             Command::Export(command) => command.run(),
             Command::Models(command) => command.run(common),

@@ -17,7 +17,7 @@ use tchrec::{
     system,
 };
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
     /// The same seed gives the same split, and on one CPU the same model

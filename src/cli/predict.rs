@@ -10,6 +10,10 @@ use tchrec::{
     report::{Cell, RowWriter},
 };
 
+pub const KEY: &str = "predictions";
+/// The last two are only for `--interval`.
+pub const COLUMNS: [&str; 5] = ["user", "item", "prediction", "low", "high"];
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Estimate {
     /// Unrounded; the best for squared error
@@ -60,8 +64,8 @@ impl Predict {
                 pairs.len()
             ));
         }
-        let columns = &["user", "item", "prediction", "low", "high"][..if self.interval { 5 } else { 3 }];
-        let mut writer = RowWriter::new(stdout(), common.format(), "predictions", columns);
+        let columns = &COLUMNS[..if self.interval { 5 } else { 3 }];
+        let mut writer = RowWriter::new(stdout(), common.format(), KEY, columns);
         for ((user, item), prediction) in pairs.iter().zip(predictions) {
             let estimate = if self.estimate == Estimate::Mean { prediction.mean } else { prediction.median };
             let [low, high] = prediction.interval.unwrap_or_default().map(Cell::Score);

@@ -3,30 +3,30 @@ use super::{
     options::{Common, Filters, stdout},
     reading::Reading,
 };
-use anyhow::Result;
+use anyhow::{Result, bail};
 use std::path::PathBuf;
 use tchrec::{
-    Audience, History, Recommender, Request,
+    Audience, History, Recommendation, Recommender, Request,
     report::{Cell, RowWriter},
 };
 
 /// Recommend to a known user, to everyone, or to a new person from their list
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("audience").required(true), after_help = "Examples:
+#[command(group = clap::ArgGroup::new("audience").required(true).multiple(true), after_help = "Examples:
   tchrec recommend runs/mine --user 42 --genre Comedy
   tchrec recommend runs/mine --history animelist.xml.gz --explain
   tchrec recommend runs/mine --all -n 5 --exclude sold-out.txt > lists.csv")]
 pub struct Recommend {
     /// A run's folder
     run: PathBuf,
-    /// A user of the training data
+    /// A user of the training data; with --history, what they have done since counts too
     #[arg(long, group = "audience", value_name = "ID", allow_negative_numbers = true)]
     user: Option<String>,
     /// Ids or titles with optional ratings, or a MyAnimeList export; a user column makes it many people's
     #[arg(long, group = "audience", value_name = "FILE")]
     history: Option<PathBuf>,
     /// Every user of the training data
-    #[arg(long, group = "audience")]
+    #[arg(long, group = "audience", conflicts_with_all = ["user", "history"])]
     all: bool,
     /// The scale of the list's ratings, such as 0.5-5; they are mapped to the model's
     #[arg(long, requires = "history", value_name = "LOW-HIGH", allow_hyphen_values = true, value_parser = scale)]
@@ -44,6 +44,19 @@ pub struct Recommend {
     filters: Filters,
     #[command(flatten)]
     reading: Reading,
+}
+
+pub const KEY: &str = "recommendations";
+
+pub fn columns(explain: bool) -> &'static [&'static str] {
+    &["user", "rank", "item", "score", "title", "because"][..if explain { 6 } else { 5 }]
+}
+
+/// A list's rows, each of which begins with whose it is.
+pub fn rows<'a>(owner: &'a str, list: Vec<Recommendation<'a>>) -> impl Iterator<Item = [Cell<'a>; 6]> {
+    (1..).zip(list).map(move |(rank, Recommendation { item, title, score, because })| {
+        [owner.into(), Cell::Count(rank), item.into(), Cell::Score(score), title.into(), because.join(" | ").into()]
+    })
 }
 
 fn scale(text: &str) -> Result<[f32; 2], String> {
@@ -72,26 +85,17 @@ impl Recommend {
         if let Some(histories) = histories.as_ref().filter(|_| self.show_matches) {
             return show_matches(&recommender, histories, common);
         }
-        let audience = self
-            .user
-            .as_deref()
-            .map(Audience::User)
-            .or(histories.as_deref().map(Audience::Newcomers))
-            .unwrap_or(Audience::Everyone);
+        let audience = match (self.user.as_deref(), histories.as_deref()) {
+            (Some(user), Some([history])) => Audience::Returning(user, history),
+            (Some(_), Some(_)) => bail!("--user goes with one person's list, and this file has several people's"),
+            (Some(user), None) => Audience::User(user),
+            (None, Some(histories)) => Audience::Newcomers(histories),
+            (None, None) => Audience::Everyone,
+        };
         let request = Request { explain: self.explain, repeats: self.repeats, ..self.filters.request(&recommender)? };
-        let columns = &["user", "rank", "item", "score", "title", "because"][..if self.explain { 6 } else { 5 }];
-        let mut writer = RowWriter::new(stdout(), common.format(), "recommendations", columns);
+        let mut writer = RowWriter::new(stdout(), common.format(), KEY, columns(self.explain));
         recommender.recommend(audience, &request, &Console::default(), |person, list| {
-            (1..).zip(list).try_for_each(|(rank, entry)| {
-                writer.row(&[
-                    person.into(),
-                    Cell::Count(rank),
-                    entry.item.into(),
-                    Cell::Score(entry.score),
-                    entry.title.into(),
-                    entry.because.join(" | ").into(),
-                ])
-            })
+            rows(person, list).try_for_each(|row| writer.row(&row))
         })?;
         writer.finish()
     }

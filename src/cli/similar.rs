@@ -1,13 +1,15 @@
 use super::{
     console::Console,
     options::{Common, Filters, stdout},
+    recommend::rows,
 };
 use anyhow::Result;
 use std::path::PathBuf;
-use tchrec::{
-    Recommendation,
-    report::{Cell, RowWriter},
-};
+use tchrec::{Recommendation, report::RowWriter};
+
+pub const KEY: &str = "similar";
+/// The first is only for `--all`.
+pub const COLUMNS: [&str; 5] = ["source", "rank", "item", "score", "title"];
 
 /// List the items most like one, or like each
 #[derive(clap::Args)]
@@ -34,15 +36,9 @@ impl Similar {
         let request = self.filters.request(&recommender)?;
         let console = Console::default();
         let first = usize::from(!self.all);
-        let columns = &["source", "rank", "item", "score", "title"][first..];
-        let mut writer = RowWriter::new(stdout(), common.format(), "similar", columns);
-        let mut write = |source: &str, list: Vec<Recommendation>| {
-            (1..).zip(list).try_for_each(|(rank, entry)| {
-                let row =
-                    [source.into(), Cell::Count(rank), entry.item.into(), Cell::Score(entry.score), entry.title.into()];
-                writer.row(&row[first..])
-            })
-        };
+        let mut writer = RowWriter::new(stdout(), common.format(), KEY, &COLUMNS[first..]);
+        let mut write =
+            |source: &str, list: Vec<Recommendation>| rows(source, list).try_for_each(|row| writer.row(&row[first..]));
         match &self.item {
             Some(item) => write(item, recommender.similar(item, &request, &console)?)?,
             None => recommender.all_similar(&request, &console, write)?,

@@ -109,6 +109,11 @@ impl Timelines {
         (&self.starts, Events { items: &self.items, days: &self.days, weights: &self.weights })
     }
 
+    /// The day of anyone's latest event, if there are times.
+    pub(crate) fn last_day(&self) -> Option<f64> {
+        self.days.iter().copied().reduce(f64::max)
+    }
+
     /// How many people there are.
     pub fn people(&self) -> usize {
         self.starts.len() - 1

@@ -167,6 +167,19 @@ impl<'a> Finder<'a> {
         self.items.ids.index(typed.trim()).map_or_else(|| self.by_title(typed, None), |item| vec![item])
     }
 
+    /// The item with this id and those with this title, and then the best known of those whose titles have every word.
+    pub fn search(&self, typed: &str, count: usize) -> Vec<u32> {
+        let key = simplify(name_and_year(typed).0);
+        let words = Vec::from_iter(key.split(' '));
+        let titled = self.index().iter().filter(|(title, _)| words.iter().all(|word| title.contains(word)));
+        let mut others = Vec::from_iter(titled.flat_map(|(_, items)| items).copied());
+        others.sort_unstable_by_key(|&item| (std::cmp::Reverse(self.support(item)), item));
+        let all = self.items.ids.index(typed.trim()).into_iter().chain(self.by_title(typed, None)).chain(others);
+        let mut listed = foldhash::HashSet::default();
+        let found = Vec::from_iter(all.filter(|&item| listed.insert(item)).take(count));
+        if found.is_empty() { self.near(typed).into_iter().take(count).collect() } else { found }
+    }
+
     /// Says that nothing has this name, and what comes close. That takes a pass over every title.
     pub fn absence(&self, typed: &str) -> String {
         match self.near(typed).as_slice() {

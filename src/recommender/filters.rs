@@ -51,7 +51,10 @@ impl Recommender {
         let of_support = |item: usize| {
             if self.support.get(item).copied().unwrap_or(0) < least { Standing::Reserve } else { Standing::Eligible }
         };
-        let mut standing: Vec<Standing> = (0..self.items.ids.len()).map(of_support).collect();
+        let mut standing = vec![Standing::Eligible; self.items.ids.len()];
+        if least > 0 {
+            standing.iter_mut().enumerate().for_each(|(item, standing)| *standing = of_support(item));
+        }
         if let Some(allowed) = &request.allow {
             standing.fill(Standing::Barred);
             find_all(allowed, finder, observer).into_iter().for_each(|item| standing[item] = of_support(item));

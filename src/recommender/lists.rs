@@ -19,6 +19,8 @@ const REASONS: usize = 3;
 pub enum Audience<'a> {
     /// A user of the training data, by id.
     User(&'a str),
+    /// The same, with what they have done since.
+    Returning(&'a str, &'a History),
     /// Every user of the training data.
     Everyone,
     /// People known only by their lists.
@@ -88,8 +90,19 @@ impl Recommender {
         audience: Audience,
         request: &Request,
         observer: &dyn Observer,
-        mut take: impl FnMut(&str, Vec<Recommendation<'a>>) -> Result<()>,
+        take: impl FnMut(&str, Vec<Recommendation<'a>>) -> Result<()>,
     ) -> Result<()> {
+        self.list_for(audience, request, observer, take).map(drop)
+    }
+
+    /// The same, and how many people got the most popular items.
+    pub(super) fn list_for<'a>(
+        &'a self,
+        audience: Audience,
+        request: &Request,
+        observer: &dyn Observer,
+        mut take: impl FnMut(&str, Vec<Recommendation<'a>>) -> Result<()>,
+    ) -> Result<usize> {
         if !matches!(audience, Audience::Newcomers(_)) {
             self.require_users()?;
         }
@@ -102,13 +115,12 @@ impl Recommender {
         let standing = self.standing(request, &finder, observer)?;
         let newcomers;
         let people: Vec<(&str, Person)> = match audience {
-            Audience::User(id) => {
-                vec![self.known(
-                    self.user_index(id.trim()).with_context(|| {
-                        format!("there is no user `{id}` in this run; --history takes a new person's list")
-                    })?,
-                    request,
-                )?]
+            Audience::User(id) => vec![self.known(self.named_user(id)?, request)?],
+            Audience::Returning(id, history) => {
+                let user = self.named_user(id)?;
+                newcomers = self.continued(user, &self.newcomers(std::slice::from_ref(history), &finder, observer)?)?;
+                // Their stored vector knows nothing of the new events, so they are scored as a new person is.
+                vec![(self.users.name(user), Person::of(&newcomers, 0, None, request.repeats))]
             }
             Audience::Everyone => {
                 let all =
@@ -148,7 +160,7 @@ impl Recommender {
         if unexplained {
             observer.note(&format!("{} cannot trace a score to a person's own items", self.model_name()));
         }
-        Ok(())
+        Ok(strangers)
     }
 
     /// The items most like one, which is given by id or title.
@@ -166,8 +178,13 @@ impl Recommender {
         Ok(self.entries(&lists[0], false))
     }
 
+    fn named_user(&self, id: &str) -> Result<u32> {
+        let absence = || format!("there is no user `{id}` in this run; --history takes a new person's list");
+        self.user_index(id.trim()).with_context(absence)
+    }
+
     /// pandas writes a column of whole ids with gaps as `17850.0`.
-    fn user_index(&self, id: &str) -> Option<u32> {
+    pub(super) fn user_index(&self, id: &str) -> Option<u32> {
         self.users.index(id).or_else(|| self.users.index(&format!("{}.0", id.parse::<u64>().ok().map(|_| id)?)))
     }
 

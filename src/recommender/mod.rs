@@ -12,6 +12,7 @@ mod newcomers;
 mod placed;
 mod scoring;
 mod store;
+mod visitors;
 
 pub use embeddings::Embeddings;
 pub use lists::{Audience, Recommendation, Request};
@@ -19,8 +20,10 @@ pub use matching::Match;
 pub(crate) use placed::Placed;
 pub use scoring::Prediction;
 pub(crate) use store::is_intact;
+pub use visitors::Answer;
 
 use crate::{
+    compute::cached::Cached,
     data::{
         catalogue::Catalogue,
         goal::Goal,
@@ -58,6 +61,8 @@ pub struct Recommender {
     /// The training rows of each item that has any.
     support: Vec<u32>,
     histories: Option<Histories>,
+    /// Of the histories' latest event.
+    last_day: Cached<Option<f64>>,
     /// What it was fitted on or loaded from, which no output may replace.
     pub(crate) sources: Vec<PathBuf>,
 }
@@ -122,6 +127,7 @@ impl Recommender {
             titles: TitleIndex::default(),
             support,
             histories,
+            last_day: Cached::default(),
             sources: data.sources.clone(),
         }
     }
@@ -153,6 +159,11 @@ impl Recommender {
     /// Indices into [`Recommender::items`] of the items with the most training rows, most first.
     pub fn best_known(&self, count: usize) -> Vec<u32> {
         crate::eval::rank::top(&self.lister().popularity(), count, |_| true).into_iter().map(|(item, _)| item).collect()
+    }
+
+    /// The same for the items whose id is `text`, or whose title has all of its words or nearly is it.
+    pub fn search(&self, text: &str, count: usize) -> Vec<u32> {
+        self.finder().search(text, count)
     }
 
     fn lister(&self) -> Lister<'_> {

@@ -183,6 +183,7 @@ impl Registry {
             titles: TitleIndex::default(),
             support,
             histories,
+            last_day: Default::default(),
             sources: vec![std::path::absolute(file)?],
         })
     }

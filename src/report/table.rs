@@ -200,8 +200,7 @@ impl<Out: Write> RowWriter<Out> {
             }
             Sink::Markup(out, markup) => write!(out, "{}", markup.row(cells))?,
             Sink::Json(out) => {
-                let object: Value = self.columns.iter().map(String::as_str).zip(cells.iter().map(Cell::json)).collect();
-                write!(out, "{}\n  {object}", if self.rows > 1 { "," } else { "" })?;
+                write!(out, "{}\n  {}", if self.rows > 1 { "," } else { "" }, json_object(&self.columns, cells))?;
             }
         }
         Ok(())
@@ -219,6 +218,11 @@ impl<Out: Write> RowWriter<Out> {
             Sink::Json(mut out) => writeln!(out, "\n]}}").and_then(|()| out.flush()),
         }?)
     }
+}
+
+/// A row as JSON has it. Cells beyond the columns are left out.
+pub fn json_object(columns: &[impl AsRef<str>], cells: &[Cell]) -> Value {
+    columns.iter().map(AsRef::as_ref).zip(cells.iter().map(Cell::json)).collect()
 }
 
 fn write_page(out: &mut impl Write, columns: &[String], rows: Vec<Vec<comfy_table::Cell>>) -> std::io::Result<()> {

@@ -6,6 +6,7 @@ use crate::{
     model::SparseScores,
 };
 use rayon::prelude::*;
+use std::sync::LazyLock;
 
 /// The `length` highest scores above 0, where `scores[n]` is that of `items[n]`. Ties fall to the lower item.
 pub fn top_positive(items: &[u32], scores: &[f32], length: usize, admit: impl Fn(usize) -> bool) -> List {
@@ -19,7 +20,7 @@ pub fn top_positive(items: &[u32], scores: &[f32], length: usize, admit: impl Fn
 /// Each person's best `length` eligible items. A list ends early where only scores below 0 are left.
 pub fn top_lists(model: &dyn SparseScores, people: &[Person], standing: &[Standing], length: usize) -> Vec<List> {
     let is_eligible = |item: usize| standing.get(item) == Some(&Standing::Eligible);
-    let eligible = Vec::from_iter((0..standing.len() as u32).filter(|&item| is_eligible(item as usize)));
+    let eligible = LazyLock::new(|| Vec::from_iter((0..standing.len() as u32).filter(|&at| is_eligible(at as usize))));
     let list = |tally: &mut Tally, person: &Person| {
         model.add_scores(within(person.query, model.items()).query(), tally);
         let seen = person.barred();

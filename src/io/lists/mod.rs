@@ -84,6 +84,12 @@ pub struct History {
     pub(crate) bad_times: Option<String>,
 }
 
+impl Default for History {
+    fn default() -> Self {
+        Self::of(Vec::new(), Origin::default())
+    }
+}
+
 impl History {
     /// Items that the person liked.
     pub fn liked<Item: ToString>(items: impl IntoIterator<Item = Item>) -> Self {
@@ -94,6 +100,11 @@ impl History {
     pub fn rated<Item: ToString>(items: impl IntoIterator<Item = (Item, f32)>) -> Self {
         let entries = items.into_iter().map(|(item, rating)| Entry::typed(&item.to_string(), Some(rating)));
         Self::of(entries.collect(), Origin::default())
+    }
+
+    /// Adds a later entry: an item's id, its title or both, where the other is empty.
+    pub fn push(&mut self, id: &str, title: &str, rating: Option<f32>) {
+        self.entries.push(Entry { id: id.trim().into(), title: title.trim().into(), rating, ..Entry::default() });
     }
 
     /// Says that the ratings run from `low` to `high`. They are mapped to the model's scale.
