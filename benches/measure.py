@@ -52,8 +52,12 @@ def built(kind: str, name: str) -> str:
     return programs[name]
 
 
+def binary() -> str:
+    return os.environ.get("TCHREC") or built("bin", "tchrec")
+
+
 def tchrec(*words: object) -> Outcome:
-    return execute(os.environ.get("TCHREC") or built("bin", "tchrec"), "--device", "cpu", *words)
+    return execute(binary(), "--device", "cpu", *words)
 
 
 def fit(*words: object) -> Outcome:

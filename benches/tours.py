@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import serving
 from measure import RUN, SCRATCH, built, execute, fit, header, options, row, tchrec
 from races import PAPERS_METRICS
 from sources import Kind, kind_of, many_items, many_ratings
@@ -120,7 +121,7 @@ def scale_ratings(_: Path) -> None:
 TOURS: dict[Kind, dict[str, Callable[[Path], None]]] = {
     Kind.RATINGS: {"models": models, "library": library},
     Kind.NEW_USERS: {"models": models, "library": library},
-    Kind.CATALOGUE: {"spectral": spectral, "tune": long_search},
+    Kind.CATALOGUE: {"spectral": spectral, "tune": long_search, "serve": serving.race, "soak": serving.soak},
     Kind.NEW_ITEMS: {},
     Kind.NEXT_PERIOD: {},
     Kind.NEXT_ITEM: {

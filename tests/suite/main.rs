@@ -27,6 +27,8 @@ mod properties;
 mod recency;
 mod reports;
 #[cfg(target_os = "linux")]
+#[cfg(feature = "serve")]
+mod serve;
 mod setup;
 mod sharing;
 #[cfg(target_os = "linux")]
