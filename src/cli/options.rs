@@ -227,8 +227,8 @@ impl Division {
 
     /// Ranking for clicks, or where an option belongs to it; otherwise rating.
     pub fn natural_task(&self, data: &Dataset) -> Task {
-        let is_for_lists =
-            matches!(self.split, Some(Method::Users | Method::Items)) || data.preset().is_some_and(|parts| parts.test.shown.is_some());
+        let is_for_lists = matches!(self.split, Some(Method::Users | Method::Items))
+            || data.preset().is_some_and(|parts| parts.test.shown.is_some());
         if !data.has_ratings() || is_for_lists || self.min_rating.is_some() || self.repeats {
             Task::Ranking
         } else {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub enum HeldOut {
     Ratings { rows: Rows, scale: Scale, clip: bool },
-    Lists(Lists),
+    Lists(Box<Lists>),
 }
 
 /// People with items to find.
@@ -143,9 +143,9 @@ impl HeldOut {
     pub fn describe(&self, trained: [usize; 2]) -> String {
         match self {
             _ if self.is_empty() => "none".into(),
-            Self::Lists(Lists { users, new_items: Some(is_ranked), .. }) => {
+            Self::Lists(lists) if let Some(is_ranked) = &lists.new_items => {
                 let ranked = is_ranked.iter().filter(|&&is_ranked| is_ranked).count();
-                format!("{} users, who are offered only its {ranked} new items", users.len())
+                format!("{} users, who are offered only its {ranked} new items", lists.users.len())
             }
             Self::Lists(lists) => match lists.strangers() {
                 0 => format!("{} users", lists.users.len()),

@@ -127,7 +127,7 @@ impl Split {
                 let new_items = training.new_items && part.has_only_new_items(&support);
                 let offer = if new_items { Offer::New } else { Offer::known(goal.repeats) };
                 let (lists, left_out) = Lists::new(part, &evidence, seen, shape, &support, offer);
-                (HeldOut::Lists(lists), left_out)
+                (HeldOut::Lists(lists.into()), left_out)
             }
             _ => {
                 let ratings = HeldOut::Ratings { rows: part.hidden.clone(), scale: training.scale.clone(), clip: true };

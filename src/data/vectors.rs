@@ -26,7 +26,10 @@ impl VectorReader {
         let mut families: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (_, column) in outline.ranked(&NUMBERED) {
             let name = names::simplify(outline.name(column));
-            families.entry(name.trim_end_matches(|letter: char| letter.is_ascii_digit()).into()).or_default().push(column);
+            families
+                .entry(name.trim_end_matches(|letter: char| letter.is_ascii_digit()).into())
+                .or_default()
+                .push(column);
         }
         families.retain(|_, columns| columns.len() > 1 && columns.iter().all(|&column| holds_numbers(column)));
         let lists = outline.ranked(&LIST).into_iter().filter(|&(_, column)| holds_numbers(column));

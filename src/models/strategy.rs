@@ -1,6 +1,6 @@
 //! Which models `tune auto` tries, and what `tune` saves when nothing else can end in time.
 
-use super::{Bayes, Bias, Content, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, Spectral, Stack};
+use super::{Bayes, Bias, Content, Ease, Hybrid, Ials, ItemKnn, Latent, Mean, Mf, Popular, SasRec, Spectral, Stack};
 use crate::{
     data::training::{Ahead, Size, Task},
     recipe::{Plan, Recipe},
@@ -48,12 +48,9 @@ pub fn stages(task: Task, size: &Size) -> Vec<(Stage, f64)> {
             (only(Ials::plan()), 0.3),
             (stack, 1.0),
         ],
-        Task::Ranking if size.ahead == Ahead::NextEvent => vec![
-            (only(Ease::plan()), 0.15),
-            (only(ItemKnn::plan()), 0.2),
-            (only(Ials::plan()), 0.3),
-            (stack, 1.0),
-        ],
+        Task::Ranking if size.ahead == Ahead::NextEvent => {
+            vec![(only(Ease::plan()), 0.08), (only(ItemKnn::plan()), 0.1), (only(SasRec::plan()), 0.3), (stack, 1.0)]
+        }
         Task::Ranking if size.items > MOST_DENSE_ITEMS => {
             let members = [(only(ItemKnn::plan()), 0.03), (only(Ease::plan()), 0.1), (only(Ials::plan()), 0.16)];
             let spectral = (size.rows <= MOST_FILTERED_CLICKS).then(|| (only(Spectral::plan()), 0.26));

@@ -106,12 +106,12 @@ pub trait Recipe: Serialize + DeserializeOwned + JsonSchema + 'static {
 
 /// [`Recipe::neighbour`] along any dimensions.
 pub fn moved<R: Recipe>(recipe: &R, search: &[Dimension], direction: &[f64]) -> Settings {
-        let now = settings::to_settings(recipe);
-        let moved = |(&(key, least, most), part): (&Dimension, &f64)| {
-            let value = (now[key].as_f64().unwrap_or(least).max(least) * (most / least).powf(*part)).clamp(least, most);
-            (key.to_owned(), if now[key].is_f64() { tidy(value).into() } else { (value.round() as u64).into() })
-        };
-        let schema = settings::Schema::of::<R>();
-        let is_on = |((key, ..), _): &(&Dimension, _)| now[*key] != 0.0 || !schema.off_at_zero().contains(key);
-        search.iter().zip(direction).filter(is_on).map(moved).collect()
+    let now = settings::to_settings(recipe);
+    let moved = |(&(key, least, most), part): (&Dimension, &f64)| {
+        let value = (now[key].as_f64().unwrap_or(least).max(least) * (most / least).powf(*part)).clamp(least, most);
+        (key.to_owned(), if now[key].is_f64() { tidy(value).into() } else { (value.round() as u64).into() })
+    };
+    let schema = settings::Schema::of::<R>();
+    let is_on = |((key, ..), _): &(&Dimension, _)| now[*key] != 0.0 || !schema.off_at_zero().contains(key);
+    search.iter().zip(direction).filter(is_on).map(moved).collect()
 }

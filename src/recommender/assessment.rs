@@ -193,6 +193,6 @@ impl Recommender {
         let (lists, mut left_out) = Lists::new(&part, &evidence, &seen, shape, &self.support, offer);
         left_out.users += lone_users;
         left_out.repeats += stale;
-        Ok((HeldOut::Lists(lists), left_out, method))
+        Ok((HeldOut::Lists(lists.into()), left_out, method))
     }
 }

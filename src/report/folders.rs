@@ -2,7 +2,13 @@
 
 use super::{Cell, Format, RowWriter};
 use crate::{
-    data::{catalogue::{Catalogue, Details}, dataset::Dataset, parts::Parts, rows::Rows, training::Task},
+    data::{
+        catalogue::{Catalogue, Details},
+        dataset::Dataset,
+        parts::Parts,
+        rows::Rows,
+        training::Task,
+    },
     io::{
         output::{Destination, inputs, ownership::Contents},
         times::UNKNOWN,

@@ -96,9 +96,9 @@ fn a_return_cancels_its_purchase_but_only_once_it_is_made() {
     let mut offered = String::new();
     let request = Request { repeats: true, ..Request::top(9) };
     let take = |_: &str, list: Vec<Recommendation>| {
- offered.extend(list.iter().map(|entry| entry.item));
- Ok(())
-};
+        offered.extend(list.iter().map(|entry| entry.item));
+        Ok(())
+    };
     recommender.recommend(Audience::User("a"), &request, &Quiet, take).unwrap();
     assert_eq!(offered, "yz");
 }

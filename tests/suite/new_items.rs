@@ -87,7 +87,12 @@ fn a_split_of_items_shares_none_and_its_folder_gives_the_same_figures() {
     let sandbox = shop("title,overview,vector", |item| format!("Thing,{},{} 1", text(item, ENGLISH), item % 3));
     has(&sandbox.both("split shop --split items --out parts").1, &["only its 20 new items", "vectors of 2 numbers"]);
     let items_of = |part: &str| -> HashSet<String> {
-        sandbox.read(&format!("parts/{part}.csv")).lines().skip(1).map(|line| line.split(',').nth(1).unwrap().into()).collect()
+        sandbox
+            .read(&format!("parts/{part}.csv"))
+            .lines()
+            .skip(1)
+            .map(|line| line.split(',').nth(1).unwrap().into())
+            .collect()
     };
     let parts = ["train", "valid", "test"].map(items_of);
     assert_eq!(parts.each_ref().map(HashSet::len), [160, 20, 20]);

@@ -119,16 +119,21 @@ fn a_known_user_with_a_history_is_someone_who_has_both() {
     let sandbox = trained("ease");
     let server = Server::start(&sandbox, None);
     let ratings = sandbox.read("board/ratings.csv");
-    let entry = |row: &str| row.split_once(',').map(|(item, rating)| json!({"item": item, "rating": rating.parse::<u8>().ok()}));
+    let entry = |row: &str| {
+        row.split_once(',').map(|(item, rating)| json!({"item": item, "rating": rating.parse::<u8>().ok()}))
+    };
     let mut history = Vec::from_iter(ratings.lines().filter_map(|line| entry(line.strip_prefix("u3,")?)));
     let offered = server.get("/recommend?user=u3");
     // They like the first offer, and change their mind about the first item that they had liked.
     let once_liked = history.iter().find(|entry| entry["rating"] == 5).unwrap()["item"].clone();
-    let since = [json!({"item": items(&offered["recommendations"])[0], "rating": 5}), json!({"item": once_liked, "rating": 1})];
+    let since =
+        [json!({"item": items(&offered["recommendations"])[0], "rating": 5}), json!({"item": once_liked, "rating": 1})];
     history.extend(since.clone());
     let returning = server.recommend(json!({"user": "u3", "history": since}));
     let newcomer = server.recommend(json!({"user": "another", "history": history}));
-    for (found, expected) in ["item", "score"].map(|key| (&returning["recommendations"][0][key], &newcomer["recommendations"][0][key])) {
+    for (found, expected) in
+        ["item", "score"].map(|key| (&returning["recommendations"][0][key], &newcomer["recommendations"][0][key]))
+    {
         assert_eq!(found, expected);
     }
     assert_eq!(items(&returning["recommendations"]), items(&newcomer["recommendations"]));

@@ -21,7 +21,8 @@ fn stamp(run: &Path) -> Stamp {
         let facts = file.metadata().ok()?;
         Some((file, facts.len(), facts.modified().ok()?))
     };
-    let mut stamp = Vec::from_iter(files.filter(|file| file.extension() == Some("safetensors".as_ref())).filter_map(of_file));
+    let mut stamp =
+        Vec::from_iter(files.filter(|file| file.extension() == Some("safetensors".as_ref())).filter_map(of_file));
     stamp.sort();
     stamp
 }

@@ -59,6 +59,9 @@ impl Refusal {
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
         let is_theirs = Fault::of(&error) == Fault::BadInput;
-        Self::new(if is_theirs { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, format!("{error:#}"))
+        Self::new(
+            if is_theirs { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR },
+            format!("{error:#}"),
+        )
     }
 }

@@ -84,7 +84,9 @@ fn no_route(method: &str, path: &str) -> Refusal {
             let allowed = Vec::from_iter(methods.keys().map(|method| method.to_uppercase())).join(" or ");
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("{path} takes {allowed}, not {method}"))
         }
-        None => Refusal::new(StatusCode::NOT_FOUND, format!("there is no {method} {path}: {DESCRIPTION} has the routes")),
+        None => {
+            Refusal::new(StatusCode::NOT_FOUND, format!("there is no {method} {path}: {DESCRIPTION} has the routes"))
+        }
     }
 }
 

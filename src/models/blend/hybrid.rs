@@ -89,7 +89,9 @@ impl Hybrid {
     fn cautious_blend(&self, members: &[Member], caution: Caution) -> Box<dyn Model> {
         let of_kind = |wanted: bool| {
             let kinds = members.iter().zip(self.members.kinds_in_turn());
-            kinds.filter(move |((_, share), kind)| *share > 0.0 && is_of_content(kind) == wanted).map(|(member, _)| member)
+            kinds
+                .filter(move |((_, share), kind)| *share > 0.0 && is_of_content(kind) == wanted)
+                .map(|(member, _)| member)
         };
         let trusted = of_kind(true).map(|(member, share)| (member.clone(), share * caution.trust));
         let known = Box::new(Blend(of_kind(false).cloned().chain(trusted.filter(|(_, share)| *share > 0.0)).collect()));

@@ -44,12 +44,7 @@ impl Merits {
 
 impl Probe {
     /// `None` if there are too few clicks.
-    pub fn carve(trainer: &Trainer) -> Option<Self> {
-        Self::carve_from(trainer.data, trainer.seed)
-    }
-
-    /// The same from rows that the fit has weighed.
-    pub fn carve_from(data: &Training, seed: u64) -> Option<Self> {
+    pub fn carve(data: &Training, seed: u64) -> Option<Self> {
         let random = &mut random::stream(seed, 1);
         let users = (PROBED_CLICKS * data.users / data.rows.len().max(1)).clamp(FEWEST_USERS, MOST_USERS);
         let mut is_probed = vec![false; data.users];
@@ -136,9 +131,9 @@ mod tests {
 
     #[test]
     fn every_click_is_either_shown_or_hidden() {
-        assert!(Probe::carve(&Trainer::new(&clicks(20, 20), Device::Cpu, 1)).is_none());
+        assert!(Probe::carve(&clicks(20, 20), 1).is_none());
         let data = clicks(400, 30);
-        let Probe { shown, hidden } = Probe::carve(&Trainer::new(&data, Device::Cpu, 1)).unwrap();
+        let Probe { shown, hidden } = Probe::carve(&data, 1).unwrap();
         let [all, shown, hidden] =
             [data.by_user(), shown.by_user(), &hidden].map(|rows| Bags::new(rows, Device::Cpu).dense());
         assert!(all.equal(&(shown + hidden)));

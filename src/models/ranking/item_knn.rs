@@ -130,7 +130,7 @@ impl Recipe for ItemKnn {
         let (strengths, _) = Emphasis { memory: 0.0, ..self.emphasis() }.apply(trainer.data);
         let data = strengths.as_ref().unwrap_or(trainer.data);
         let mut discount = self.discount;
-        if let Some(probe) = self.search.then(|| Probe::carve_from(data, trainer.seed)).flatten() {
+        if let Some(probe) = self.search.then(|| Probe::carve(data, trainer.seed)).flatten() {
             discount = best_discount(&self.offers(&probe.shown, trainer.deadline)?, &probe, discount)?;
             probe::tell(trainer, "discount", self.discount, discount);
         }

@@ -122,7 +122,8 @@ impl Timing {
     pub fn favour_kindred(&self, profile: &Profile, scores: &mut [f32]) {
         for (genre, (&rarity, &[.., share])) in self.rarities.iter().zip(&profile.tastes).enumerate() {
             if share > 0.0 && rarity > LEAST_RARITY {
-                let items = self.by_genre.indices(genre).iter().take_while(|&&item| (item as usize) < self.events_a_user.len());
+                let items =
+                    self.by_genre.indices(genre).iter().take_while(|&&item| (item as usize) < self.events_a_user.len());
                 items.for_each(|&item| scores[item as usize] += KINDRED_BONUS * rarity * share);
             }
         }

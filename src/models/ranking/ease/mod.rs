@@ -176,7 +176,7 @@ impl Recipe for Ease {
         self.require_room(trainer.data.items, trainer.device)?;
         let (strengths, _) = self.emphasis().apply(trainer.data);
         let data = strengths.as_ref().unwrap_or(trainer.data);
-        let probe = self.search.then(|| Probe::carve_from(data, trainer.seed)).flatten();
+        let probe = self.search.then(|| Probe::carve(data, trainer.seed)).flatten();
         let mut ties = None;
         let chosen = probe.map_or(Ok(*self), |probe| self.searched(&probe, &mut ties, trainer))?;
         Ok(weights_of(&chosen.solve(data, &mut ties, trainer)?).with_all(scaling))

@@ -143,7 +143,7 @@ impl Recipe for Ials {
         }
         let items =
             Table::gaussian(&mut trainer.random(), data.items, self.factors, 0.1 / (self.factors as f32).sqrt());
-        let probe = self.search.then(|| Probe::carve_from(data, trainer.seed)).flatten();
+        let probe = self.search.then(|| Probe::carve(data, trainer.seed)).flatten();
         let first = probe.as_ref().map_or(data, |probe| &probe.shown);
         let alternation: Box<dyn Alternation> = match is_graph {
             true => Box::new(graph::Sides::new(first, &items, device)),

@@ -21,7 +21,8 @@ pub struct Sample {
 impl Negatives {
     pub fn new(data: &Training, count: usize, device: Device) -> Self {
         let count = count.min(data.items);
-        let sizes = Vec::from_iter(counts(data.rows.items(), data.items).iter().map(|&rows| (rows as f32 + 1.0).sqrt()));
+        let sizes =
+            Vec::from_iter(counts(data.rows.items(), data.items).iter().map(|&rows| (rows as f32 + 1.0).sqrt()));
         Self { chances: Tensor::from_slice(&chances(&sizes, count)).to(device), count }
     }
 

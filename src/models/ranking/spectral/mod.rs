@@ -122,7 +122,9 @@ impl Recipe for Spectral {
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
         let weights = self.remembered_decomposition(trainer)?;
-        let Some(probe) = self.search.then(|| Probe::carve(trainer)).flatten() else { return Ok(weights) };
+        let Some(probe) = self.search.then(|| Probe::carve(trainer.data, trainer.seed)).flatten() else {
+            return Ok(weights);
+        };
         let probed = self.decompose(&probe.shown, trainer)?;
         let low_pass = |step: i32| self.low_pass * 2_f64.powi(step);
         let best = climb(-3..=4, 0.01, |step| {

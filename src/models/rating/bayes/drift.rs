@@ -99,7 +99,14 @@ struct Readings<'a> {
 
 impl Readings<'_> {
     /// A Kalman filter forwards, and then draws backwards. `filtered` is room to work in.
-    fn sample_path(&self, span: f64, amplitude: f32, path: &mut [f32], filtered: &mut Vec<[f32; 3]>, random: &mut Random) {
+    fn sample_path(
+        &self,
+        span: f64,
+        amplitude: f32,
+        path: &mut [f32],
+        filtered: &mut Vec<[f32; 3]>,
+        random: &mut Random,
+    ) {
         filtered.clear();
         let mut mean = 0.0;
         let mut variance = 1.0;
@@ -129,13 +136,13 @@ impl Process {
         let owners = balanced_ranges(&moments.starts, PIECES);
         let lengths = || owners.iter().map(|piece| moments.starts[piece.end] - moments.starts[piece.start]);
         let work = (&owners, pieces(&mut self.path, lengths()), pieces(pulls, lengths()));
-        let sample_piece = |(task, (piece, mut path, mut pulls)): (usize, (&Range<usize>, &mut [f32], &mut [f32]))| {
+        let sample_piece = |task: usize, piece: &Range<usize>, mut path: &mut [f32], mut pulls: &mut [f32]| {
             let random = &mut random::stream(seed, 1 + task as u64);
             let mut filtered = Vec::new();
             let mut fit = [0.0; 2];
             for own in piece.clone().map(|owner| moments.of_owner(owner)) {
-                let [path, pulls] = [&mut path, &mut pulls]
-                    .map(|rest| rest.split_off_mut(..own.len()).expect("the piece has each owner's moments"));
+                let path = path.split_off_mut(..own.len()).expect("the piece has each owner's moments");
+                let pulls = pulls.split_off_mut(..own.len()).expect("and a pull for each");
                 let precisions = &precisions[own.clone()];
                 for ((pull, precision), value) in pulls.iter_mut().zip(precisions).zip(&*path) {
                     *pull += precision * amplitude * value;
@@ -149,7 +156,8 @@ impl Process {
             }
             fit
         };
-        let fits: Vec<[f64; 2]> = work.into_par_iter().enumerate().map(sample_piece).collect();
+        let tasks = work.into_par_iter().enumerate();
+        let fits: Vec<_> = tasks.map(|(task, (piece, path, pulls))| sample_piece(task, piece, path, pulls)).collect();
         let [pull, mass] = [0, 1].map(|at| fits.iter().map(|fit| fit[at]).sum::<f64>());
         let precision = mass + AMPLITUDE_PRECISION;
         self.amplitude = (pull / precision) as f32 + gaussian(&mut random::stream(seed, 0)) / precision.sqrt() as f32;

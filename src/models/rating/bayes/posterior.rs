@@ -1,12 +1,7 @@
 //! Predictions from the chain's averages. The mean of z is the snapshots' average prediction, and its
 //! variance is the noise plus the user's and the item's uncertainty.
 
-use super::{
-    dates::Trails,
-    thresholds::Steps,
-    trail::Shift,
-    *,
-};
+use super::{dates::Trails, thresholds::Steps, trail::Shift, *};
 use crate::{
     compute::{
         normal::{NORMAL, density},
@@ -187,10 +182,9 @@ impl Model for Posterior {
         self.latent.products_of(Side { factors, bias }).write(scores);
         scores.par_chunks_mut(self.items()).zip(queries).for_each(|(scores, query)| {
             let user = row_of(query);
-            scores
-                .iter_mut()
-                .enumerate()
-                .for_each(|(item, score)| *score = self.expected(self.cumulative(user, item, *score, self.trails.timeless)));
+            scores.iter_mut().enumerate().for_each(|(item, score)| {
+                *score = self.expected(self.cumulative(user, item, *score, self.trails.timeless))
+            });
         });
         Ok(())
     }

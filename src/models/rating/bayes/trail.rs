@@ -79,8 +79,14 @@ mod tests {
         // A process of one moment, and one that halves in 10 units.
         let spans = vec![1e-3, 10.0 / std::f32::consts::LN_2];
         let paths = vec![0.25, 1.0, 0.5, 2.0];
-        let trail =
-            Trail { starts: vec![0, 2], times: vec![100.0, 120.0], paths, spans, explained: vec![0.0; 2], usual: vec![0.0] };
+        let trail = Trail {
+            starts: vec![0, 2],
+            times: vec![100.0, 120.0],
+            paths,
+            spans,
+            explained: vec![0.0; 2],
+            usual: vec![0.0],
+        };
         // Midway, each end has the share ½ (1 - ¼) / (1 - 1/16) = 0.4.
         for (time, expected) in [(100.0, 1.25), (120.0, 2.5), (110.0, 1.2), (90.0, 0.5), (140.0, 0.5), (1e9, 0.0)] {
             assert!((trail.at(0, time).mean - expected).abs() < 1e-4, "at {time}: {}", trail.at(0, time).mean);
