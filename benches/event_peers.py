@@ -42,7 +42,9 @@ def implicit_with_recency(folder: Path, half_life: float, **settings: float) -> 
 
 def own_most_bought(folder: Path) -> Timed:
     clicks = Clicks(folder)
-    return timed(clicks.train.toarray), lambda: {"ndcg@10": ndcg(clicks.train.toarray(), clicks.hidden.toarray() > 0, 10)}
+    return timed(clicks.train.toarray), lambda: {
+        "ndcg@10": ndcg(clicks.train.toarray(), clicks.hidden.toarray() > 0, 10)
+    }
 
 
 def tf_idf(folder: Path) -> Timed:

@@ -1,4 +1,4 @@
-"""Gives each click of a file a random rating from 1 to 10, for timing: `python benches/rate.py FILE`."""
+"""Adds a random column to a file of clicks, for timing: `python benches/rate.py FILE rating|timestamp`."""
 
 import sys
 
@@ -7,5 +7,9 @@ import pandas as pd
 
 if __name__ == "__main__":
     clicks = pd.read_csv(sys.argv[1])
-    clicks["rating"] = np.random.default_rng(1).normal(7.8, 1.6, len(clicks)).round().clip(1, 10).astype(int)
+    random = np.random.default_rng(1)
+    if sys.argv[2] == "rating":
+        clicks["rating"] = random.normal(7.8, 1.6, len(clicks)).round().clip(1, 10).astype(int)
+    else:
+        clicks["timestamp"] = random.integers(1_700_000_000, 1_730_000_000, len(clicks))
     clicks.to_csv(sys.argv[1], index=False)

@@ -67,7 +67,9 @@ def load(port: int, requests: Path) -> Any:
 
 
 def best_loads(port: int, files: dict[str, Path]) -> dict[str, Any]:
-    return {name: max((load(port, file) for _ in range(2)), key=lambda each: each["rate"]) for name, file in files.items()}
+    return {
+        name: max((load(port, file) for _ in range(2)), key=lambda each: each["rate"]) for name, file in files.items()
+    }
 
 
 def ours() -> Any:

@@ -56,15 +56,15 @@ def without(folder: Path, *prefixes: str) -> Path:
     return view
 
 
-def synthetic(name: str, users: int, items: int, rows: int, rated: bool = False) -> Path:
+def synthetic(name: str, users: int, items: int, rows: int, column: str = "") -> Path:
     """Written once, and kept for later runs."""
     file = KEPT / f"{name}.csv"
     if not file.exists():
         KEPT.mkdir(parents=True, exist_ok=True)
         partial = file.with_suffix(".partial")
         script("synthetic.py", partial, users, items, 1, rows)
-        if rated:
-            script("rate.py", partial)
+        if column:
+            script("rate.py", partial, column)
         partial.rename(file)
     return file
 
@@ -73,12 +73,16 @@ def anime_sized() -> Path:
     """A split with about the users, items and training ratings of the anime study."""
     folder = KEPT / "anime-sized"
     if not folder.exists():
-        tchrec("split", synthetic("anime-sized", 52_000, 2_800, 4_300_000, rated=True), "--out", folder)
+        tchrec("split", synthetic("anime-sized", 52_000, 2_800, 4_300_000, "rating"), "--out", folder)
     return folder
 
 
 def many_ratings() -> Path:
-    return synthetic("20m-ratings", 138_000, 27_000, 24_000_000, rated=True)
+    return synthetic("20m-ratings", 138_000, 27_000, 24_000_000, "rating")
+
+
+def many_events() -> Path:
+    return synthetic("20m-events", 138_000, 27_000, 24_000_000, "timestamp")
 
 
 def many_items() -> list[Path]:

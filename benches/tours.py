@@ -9,7 +9,7 @@ from typing import Any
 import serving
 from measure import RUN, SCRATCH, built, execute, fit, header, options, row, tchrec
 from races import PAPERS_METRICS
-from sources import Kind, kind_of, many_items, many_ratings
+from sources import Kind, kind_of, many_events, many_items, many_ratings
 
 COMMANDS = """models
 inspect {data}
@@ -101,10 +101,10 @@ def commands(data: Path) -> None:
         row(f"`{name}`", outcome.wall, outcome.gigabytes)
 
 
-def whole_commands(runs: list[tuple[Path, str, str]]) -> None:
+def whole_commands(runs: list[tuple[Path, str, str]], *more: str) -> None:
     header("synthetic file", "model", "train, s", "peak GB", "recommend --all, s", "peak GB")
     for file, model, settings in runs:
-        training = fit("train", model, file, *options(settings))
+        training = fit("train", model, file, *options(settings), *more)
         listing = tchrec("recommend", RUN, "--all")
         listing.output.unlink()
         row(file.stem, f"{model} {settings}", training.wall, training.gigabytes, listing.wall, listing.gigabytes)
@@ -118,6 +118,10 @@ def scale_ratings(_: Path) -> None:
     whole_commands([(many_ratings(), "mf", ""), (many_ratings(), "latent", "epochs=50")])
 
 
+def scale_events(_: Path) -> None:
+    whole_commands([(many_events(), model, "") for model in ("item-knn", "ials")], "--split=time")
+
+
 TOURS: dict[Kind, dict[str, Callable[[Path], None]]] = {
     Kind.RATINGS: {"models": models, "library": library},
     Kind.NEW_USERS: {"models": models, "library": library},
@@ -129,5 +133,5 @@ TOURS: dict[Kind, dict[str, Callable[[Path], None]]] = {
         "tune": lambda data: next_item(data, "tune", "auto", "--budget=10m"),
     },
     Kind.FILE: {"commands": commands},
-    Kind.SYNTHETIC: {"scale-items": scale_items, "scale-ratings": scale_ratings},
+    Kind.SYNTHETIC: {"scale-items": scale_items, "scale-ratings": scale_ratings, "scale-events": scale_events},
 }

@@ -122,7 +122,7 @@ impl Protocol {
         let mut earlier = Vec::from_iter((0..rows.len()).filter(|&row| counts(row)).map(|row| times[row]));
         let tenth = earlier.len().div_ceil(10);
         let [test_start, valid_start] = match self {
-            Self::Cut(moment) => [first_from(&earlier, moment, rows.units().clock).context("bad --cut")?; 2],
+            Self::Cut(moment) => [first_from(times, moment, rows.units().clock).context("bad --cut")?; 2],
             _ => [cut_latest(&mut earlier, tenth)?, cut_latest(&mut earlier, tenth)?],
         };
         for (role, &time) in roles.iter_mut().zip(times).filter(|(_, time)| **time >= valid_start) {

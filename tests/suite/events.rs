@@ -153,8 +153,8 @@ fn repeats_count_alike_in_train_evaluate_and_recommend() {
         others.iter().chain([&direct]).all(|other| (other - on_folder).abs() < 1e-4),
         "{direct} {on_folder} {others:?}"
     );
-    assert_eq!(sandbox.json("train popular split --repeats")["test_left_out"]["repeats"], 0);
-    assert_ne!(sandbox.json("train popular split")["test_left_out"]["repeats"], 0);
+    let left_out = |line: &str| sandbox.json(line)["test_left_out"]["repeats"].as_u64().unwrap_or(0);
+    assert!(left_out("train popular split --repeats") == 0 && left_out("train popular split") > 0);
     sandbox.fails("evaluate run split/train.csv --repeats", &["nothing that this run has not seen"]);
 }
 

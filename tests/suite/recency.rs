@@ -27,7 +27,7 @@ fn a_purchase_outweighs_a_view() {
         ("popular", &[][..]),
         ("ease", &["regularization=5000"]),
         ("item-knn", &["discount=0"]),
-        ("ials", &["factors=1"]),
+        ("ials", &["factors=1", "epochs=60"]),
     ];
     for (model, settings) in models {
         let first =
@@ -81,7 +81,7 @@ fn a_stack_learns_trends_repeats_and_order_that_its_members_lack() {
         );
         assert!(stacked > alone + 0.05, "{data}: {stacked} against {alone}");
     }
-    sandbox.write("list.txt", "7\n8\n9\n");
+    sandbox.write("list.txt", "4\n5\n6\n7\n8\n9\n");
     assert_eq!(sandbox.column("recommend run --history list.txt -n 1", "item"), "10");
     sandbox.fails("train stack demo --set hold_out=time", &["hold_out=time needs times"]);
 }

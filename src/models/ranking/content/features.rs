@@ -10,8 +10,6 @@ use crate::{
 
 /// Of one field. The rarest are dropped beyond it.
 const MOST_TERMS: usize = 1 << 20;
-/// Terms are counted by their hashes, in at most this many slots.
-const MOST_SLOTS: usize = 1 << 26;
 
 /// A row for each item.
 pub struct Features {
@@ -87,24 +85,22 @@ fn eras(item: &Details) -> Vec<u32> {
 
 /// A term of one item alone ties it to no other, and is dropped.
 fn tf_idf(mut items: Vec<Vec<u32>>) -> Sparse {
-    let slots = (8 * items.iter().map(Vec::len).sum::<usize>()).next_power_of_two().min(MOST_SLOTS);
     items.par_iter_mut().for_each(|terms| {
-        terms.iter_mut().for_each(|term| *term &= slots as u32 - 1);
         terms.sort_unstable();
         terms.dedup();
     });
-    let mut holders = vec![0_u32; slots];
-    items.iter().flatten().for_each(|&slot| holders[slot as usize] += 1);
-    let mut kept = Vec::from_iter((0..slots).filter(|&slot| holders[slot] > 1));
+    let mut all = items.concat();
+    all.par_sort_unstable();
+    let shared = all.chunk_by(|a, b| a == b).filter(|holders| holders.len() > 1);
+    let mut kept = Vec::from_iter(shared.map(|holders| (holders[0], holders.len())));
+    drop(all);
     // The commonest terms' weights then lie together in the cache.
-    kept.sort_by_key(|&slot| std::cmp::Reverse(holders[slot]));
+    kept.sort_by_key(|&(_, holders)| std::cmp::Reverse(holders));
     kept.truncate(MOST_TERMS);
-    let rarities = Vec::from_iter(kept.iter().map(|&slot| (items.len() as f32 / holders[slot] as f32).ln_1p()));
-    let mut columns = holders;
-    columns.fill(u32::MAX);
-    (0..).zip(&kept).for_each(|(column, &slot)| columns[slot] = column);
-    let row = |slots: Vec<u32>| {
-        let own = Vec::from_iter(slots.iter().map(|&slot| columns[slot as usize]).filter(|&column| column != u32::MAX));
+    let rarities = Vec::from_iter(kept.iter().map(|&(_, holders)| (items.len() as f32 / holders as f32).ln_1p()));
+    let columns = foldhash::HashMap::from_iter(kept.iter().map(|&(term, _)| term).zip(0_u32..));
+    let row = |terms: Vec<u32>| {
+        let own = Vec::from_iter(terms.iter().filter_map(|term| columns.get(term).copied()));
         let length = own.iter().map(|&column| rarities[column as usize].powi(2)).sum::<f32>().sqrt();
         Vec::from_iter(own.into_iter().map(|column| (column, rarities[column as usize] / length)))
     };
