@@ -1,7 +1,5 @@
 """Which of our models meets which peer on each kind of data, and the rules of a race."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -135,7 +133,7 @@ def evaluate(data: Path, _: int) -> Iterator[Race]:
 
 def next_period(data: Path, budget: int) -> Iterator[Race]:
     settings = {"half_life": 30.0, "factors": 64, "regularization": 50.0, "alpha": 20.0}
-    als = peer("event_peers.implicit_with_recency", data, sys.executable, **settings)
+    als = peer("event_peers.implicit_with_recency", data, **settings)
     yield Race("ials, new products", "implicit ALS with recency", fitting("ials", data), als)
     yield Race("tune auto, new products", "implicit ALS with recency", tuning(data, "ranking", budget), als, tries=1)
     with_repeats = tuning(data, "ranking", budget, "--repeats", "--metrics=ndcg@10")
@@ -144,7 +142,7 @@ def next_period(data: Path, budget: int) -> Iterator[Race]:
 
 
 def sasrec(data: Path, _: int) -> Iterator[Race]:
-    theirs = peer("event_peers.rectools_epoch", data, os.environ.get("RECTOOLS_PYTHON", sys.executable))
+    theirs = peer("event_peers.rectools_epoch", data)
     yield Race("sasrec epoch", "RecTools", stepping("sasrec", data, "epochs=1", "--split=last"), theirs, tries=1)
 
 

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import os
 import statistics
 import sys
 from collections.abc import Callable
@@ -24,8 +25,10 @@ class Result:
 Side = Callable[[int], Result]
 
 
-def peer(name: str, data: Path, python: str = sys.executable, **settings: object) -> Side:
+def peer(name: str, data: Path, **settings: object) -> Side:
     """A function of one of the peers' modules. Races that share this side share its tries."""
+    # RecTools needs an older NumPy than the other peers do.
+    python = os.environ.get("RECTOOLS_PYTHON", sys.executable) if "rectools" in name else sys.executable
 
     @cache
     def attempt(number: int) -> Result:

@@ -29,7 +29,7 @@ pub struct Products<'a> {
     pub people: Table,
     /// A number for each query.
     pub bases: Vec<f32>,
-    /// A vector for each item.
+    /// A vector for each item, the same whoever is asked about.
     pub items: &'a Table,
     /// A number for each item.
     pub item_bias: &'a [f32],

@@ -41,7 +41,7 @@ impl Recommender {
         let liker = |item| Person { query: Query::new(None, std::slice::from_ref(item), &[1.0]), also_seen: &[] };
         let people = Vec::from_iter(items.iter().map(liker));
         let lists = |model: &dyn Model| {
-            Lister { model, task: Task::Ranking, support: &self.support }.lists(&people, standing, count)
+            Lister { model, task: Task::Ranking, support: &self.support, screen: None }.lists(&people, standing, count)
         };
         match model.likeness() {
             Likeness::Cosines(vectors) => lists(&Cosines::of(vectors)),

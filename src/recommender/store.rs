@@ -181,6 +181,7 @@ impl Registry {
             users,
             items,
             titles: TitleIndex::default(),
+            screen: Default::default(),
             support,
             histories,
             last_day: Default::default(),

@@ -1,15 +1,24 @@
 //! The one way to a person's list. Evaluation and `recommend` both take it, so a figure describes what people get.
 
-use super::{Crowd, List, Person, Standing, top_lists, top_unseen};
-use crate::{data::training::Task, model::Model};
+use super::{Crowd, List, Person, Screen, Standing, complete, top_lists, top_unseen, with_known};
+use crate::{
+    compute::{cached::Cached, table::Table},
+    data::training::Task,
+    model::Model,
+};
 use anyhow::Result;
 use rayon::prelude::*;
+
+/// Fewer numbers than this in the items' vectors are soon read whole.
+const WORTH_SCREENING: usize = 1 << 17;
 
 pub struct Lister<'a> {
     pub model: &'a dyn Model,
     pub task: Task,
     /// The training rows of each item that has any.
     pub support: &'a [u32],
+    /// Kept by whoever asks this model about one person at a time.
+    pub screen: Option<&'a Cached<Screen>>,
 }
 
 impl Lister<'_> {
@@ -35,6 +44,8 @@ impl Lister<'_> {
             crowd
                 .get_or_insert_with(|| Crowd::new(self.model, &known))
                 .top_lists(self.model, &known, standing, length)?
+        } else if let ([person], Some(screen)) = (&known[..], self.screen) {
+            self.screened(person, screen, standing, length)?
         } else {
             top_lists(self.model, &known, standing, length)?
         };
@@ -45,6 +56,26 @@ impl Lister<'_> {
             .iter()
             .filter_map(|&is_stranger| if is_stranger { popular.next() } else { personal.next() })
             .collect())
+    }
+
+    fn screened(
+        &self,
+        person: &Person,
+        screen: &Cached<Screen>,
+        standing: &[Standing],
+        length: usize,
+    ) -> Result<Vec<List>> {
+        let model = self.model;
+        let people = std::slice::from_ref(person);
+        let products = with_known(model, &[person.query], |queries| model.products(queries))?;
+        let is_large = |items: &Table| items.rows() * items.columns() >= WORTH_SCREENING;
+        let Some(products) = products.filter(|products| length > 0 && is_large(products.items)) else {
+            return top_lists(model, people, standing, length);
+        };
+        let standing = &standing[..standing.len().min(model.items())];
+        let length = length.min(model.items());
+        let list = screen.get_or_make(|| Screen::new(products.items)).top_list(&products, person, standing, length);
+        complete(vec![list], model, people, standing, length)
     }
 
     pub fn most_popular(&self, person: &Person, standing: &[Standing], length: usize) -> List {

@@ -3,10 +3,12 @@
 mod device;
 mod lister;
 mod pruned;
+mod screen;
 mod sparse;
 
 pub use device::{Crowd, top_columns};
 pub use lister::Lister;
+pub use screen::Screen;
 pub use sparse::top_positive;
 
 use crate::{
