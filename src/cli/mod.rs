@@ -75,10 +75,21 @@ enum Command {
     },
 }
 
+impl Command {
+    /// A server's requests do not wait for each other.
+    fn is_one_task(&self) -> bool {
+        match self {
+            #[cfg(feature = "serve")]
+            Self::Serve(_) => false,
+            _ => true,
+        }
+    }
+}
+
 impl Cli {
     pub fn run(self) -> Result<()> {
         let common = &self.common;
-        common.set_threads()?;
+        common.set_threads(self.command.is_one_task())?;
         // Every command chooses its device before it fits or loads a model.
         tchrec::system::load_cuda_on_demand();
         match self.command {

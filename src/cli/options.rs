@@ -39,8 +39,8 @@ pub fn stdout() -> impl Write {
 }
 
 impl Common {
-    pub fn set_threads(&self) -> Result<()> {
-        super::threads::start(self.threads.map(usize::from))
+    pub fn set_threads(&self, share_a_task: bool) -> Result<()> {
+        super::threads::start(self.threads.map(usize::from), share_a_task)
     }
 
     pub fn format(&self) -> Format {

@@ -8,7 +8,8 @@ mod usage;
 use anyhow::{Context, Result};
 
 /// Starts as many threads as `chosen`, or one for each core. No other thread may be running yet.
-pub fn start(chosen: Option<usize>) -> Result<()> {
+/// Only threads that share one task gain by giving way to other processes.
+pub fn start(chosen: Option<usize>, share_a_task: bool) -> Result<()> {
     let count = chosen.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     // polars would count the cores when it is first used, which may be while we keep to one.
     if chosen.is_some() || std::env::var_os("POLARS_MAX_THREADS").is_none() {
@@ -20,8 +21,8 @@ pub fn start(chosen: Option<usize>) -> Result<()> {
         tch::set_num_threads(count as i32);
     }
     rayon::ThreadPoolBuilder::new().num_threads(chosen.unwrap_or(0)).build_global().context("cannot start threads")?;
-    #[cfg(target_os = "linux")]
-    if count > 1 {
+    if share_a_task && count > 1 {
+        #[cfg(target_os = "linux")]
         crowding::watch(count);
     }
     Ok(())
