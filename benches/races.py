@@ -11,6 +11,8 @@ from sources import Kind, anime_sized, many_ratings, part, without
 COLUMNS = ["race", "data", "peer", "tries", "ours, s", "peer, s", "ratio", "test, ours / peer", "peak GB, ours / peer"]
 PAPERS_METRICS = "--metrics=recall@20,ndcg@20"
 SIX_METRICS = [f"{name}@20" for name in ("ndcg", "recall", "precision", "hit_rate", "mrr", "map")]
+IMPLICIT_ALS = {"factors": 256, "iterations": 15, "regularization": 60.0, "alpha": 40.0}
+ON_GPU = "--device=cuda"
 STEPS = 30
 SMALL_BYTES = 5_000_000
 
@@ -102,7 +104,7 @@ def tune(data: Path, budget: int) -> Iterator[Race]:
 
 
 def catalogue_ials(data: Path, _: int) -> Iterator[Race]:
-    theirs = peer("ranking_peers.implicit_als", data, factors=256, iterations=15, regularization=60.0, alpha=40.0)
+    theirs = peer("ranking_peers.implicit_als", data, **IMPLICIT_ALS)
     yield Race("ials", "implicit ALS", fitting("ials", data, "", PAPERS_METRICS), theirs)
 
 
@@ -150,6 +152,22 @@ def content(data: Path, _: int) -> Iterator[Race]:
     yield Race("content", "TF-IDF", fitting("content", data), peer("event_peers.tf_idf", data), tries=1)
 
 
+def gpu_latent(data: Path, _: int) -> Iterator[Race]:
+    for name, einsum in [("latent, 500 steps", False), ("latent, 500 steps, einsum", True)]:
+        ours = fitting("latent", bare(data), f"epochs=500 patience=0 einsum={str(einsum).lower()}", ON_GPU)
+        yield Race(name, "PyTorch", ours, peer("gpu_peers.pytorch_latent", data, steps=500, einsum=einsum))
+
+
+def gpu_vae(data: Path, _: int) -> Iterator[Race]:
+    ours = fitting("vae", bare(data), "batch_size=500 epochs=100 patience=0", ON_GPU)
+    yield Race("vae, 100 epochs", "PyTorch", ours, peer("gpu_peers.pytorch_vae", data, epochs=100))
+
+
+def gpu_ials(data: Path, _: int) -> Iterator[Race]:
+    theirs = peer("gpu_peers.implicit_als", data, **IMPLICIT_ALS)
+    yield Race("ials", "implicit ALS", fitting("ials", data, "", PAPERS_METRICS, ON_GPU), theirs)
+
+
 def read(file: Path, _: int) -> Iterator[Race]:
     yield Race("inspect", "pandas", command("inspect", file), peer("rating_peers.pandas_parse", file))
 
@@ -157,13 +175,22 @@ def read(file: Path, _: int) -> Iterator[Race]:
 # Each takes the data and the seconds that a search may use.
 RACES: dict[Kind, dict[str, Callable[[Path, int], Iterator[Race]]]] = {
     Kind.RATINGS: {"mf": mf, "bayes": bayes, "step": step},
-    Kind.NEW_USERS: {"ease": ease, "ials": ials, "item-knn": item_knn, "nmf": nmf, "vae": vae, "tune": tune},
+    Kind.NEW_USERS: {
+        "ease": ease,
+        "ials": ials,
+        "item-knn": item_knn,
+        "nmf": nmf,
+        "vae": vae,
+        "tune": tune,
+        "gpu": gpu_vae,
+    },
     Kind.CATALOGUE: {
         "evaluate": evaluate,
         "ials": catalogue_ials,
         "item-knn": catalogue_item_knn,
         "ease": catalogue_ease,
         "lists": lists,
+        "gpu": gpu_ials,
     },
     Kind.NEW_ITEMS: {"content": content},
     Kind.NEXT_PERIOD: {"tune": next_period},
@@ -172,5 +199,6 @@ RACES: dict[Kind, dict[str, Callable[[Path, int], Iterator[Race]]]] = {
     Kind.SYNTHETIC: {
         "step": lambda _, budget: step(anime_sized(), budget),
         "read": lambda _, budget: read(many_ratings(), budget),
+        "gpu": lambda _, budget: gpu_latent(anime_sized(), budget),
     },
 }

@@ -83,21 +83,21 @@ def sklearn_nmf(folder: Path, factors: int) -> Timed:
     return seconds, lambda: clicks.figures(lambda users: model.transform(clicks.shown[users]) @ model.components_)
 
 
-def pytorch_vae(folder: Path, epochs: int) -> Timed:
-    """Mult-VAE with layers of 600, 200 and 600 on dense batches of 500."""
+def fit_vae(clicks: Clicks, epochs: int, device: str) -> Any:
+    """Mult-VAE with layers of 600, 200 and 600 on batches of 500, cut from a dense matrix. Returns its scorer."""
     import torch
     from torch import nn
 
     torch.manual_seed(0)
-    clicks = Clicks(folder)
     users, items = clicks.train.shape
-    encoder = nn.Sequential(nn.Linear(items, 600), nn.Tanh(), nn.Linear(600, 400))
-    decoder = nn.Sequential(nn.Linear(200, 600), nn.Tanh(), nn.Linear(600, items))
-    adam = torch.optim.Adam(nn.ModuleList([encoder, decoder]).parameters(), lr=0.001)
-    began = time.perf_counter()
+    with torch.device(device):
+        encoder = nn.Sequential(nn.Linear(items, 600), nn.Tanh(), nn.Linear(600, 400))
+        decoder = nn.Sequential(nn.Linear(200, 600), nn.Tanh(), nn.Linear(600, items))
+    adam = torch.optim.Adam(nn.ModuleList([encoder, decoder]).parameters(), lr=0.001, fused=True)
+    matrix = torch.tensor(clicks.train.toarray(), device=device)
     for epoch in range(1, epochs + 1):
-        for batch in torch.randperm(users).split(500):
-            dense = torch.from_numpy(clicks.train[batch.numpy()].toarray())
+        for batch in torch.randperm(users, device=device).split(500):
+            dense = matrix[batch]
             mean, log_variance = encoder(nn.functional.dropout(nn.functional.normalize(dense), 0.5)).split(200, dim=1)
             sample = mean + (log_variance / 2).exp() * torch.randn_like(mean)
             divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
@@ -106,7 +106,17 @@ def pytorch_vae(folder: Path, epochs: int) -> Timed:
             ((0.2 * epoch / epochs * divergence - likelihood) / len(batch)).backward()
             adam.step()
 
-    def score(rows: Any) -> Any:
-        return decoder(encoder(nn.functional.normalize(torch.from_numpy(rows.toarray())))[:, :200]).detach().numpy()
+    def score(people: Any) -> Any:
+        shown = nn.functional.normalize(torch.tensor(clicks.shown[people].toarray(), device=device))
+        return decoder(encoder(shown)[:, :200]).detach().cpu().numpy()
 
-    return time.perf_counter() - began, lambda: clicks.figures(lambda users: score(clicks.shown[users]))
+    return score
+
+
+def pytorch_vae(folder: Path, epochs: int) -> Timed:
+    clicks = Clicks(folder)
+    # The first call imports PyTorch.
+    fit_vae(clicks, 0, "cpu")
+    began = time.perf_counter()
+    score = fit_vae(clicks, epochs, "cpu")
+    return time.perf_counter() - began, lambda: clicks.figures(score)

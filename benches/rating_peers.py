@@ -4,6 +4,7 @@ import ctypes
 import os
 import statistics
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -40,22 +41,27 @@ class Ratings:
         return [np.float32(6.9), *biases, *(random.normal(0, 0.35, (count, 3)).astype("f4") for count in sides)]
 
 
-def pytorch_step(folder: Path, steps: int) -> Timed:
+def pytorch_stepper(data: Ratings, device: str, einsum: bool) -> Callable[[], None]:
     import torch
 
-    data = Ratings(folder)
-    variables = [torch.tensor(start, requires_grad=True) for start in data.start()]
+    variables = [torch.tensor(start, device=device, requires_grad=True) for start in data.start()]
     offset, user_bias, item_bias, user_factors, item_factors = variables
-    users, items, ratings = torch.tensor(data.user), torch.tensor(data.item), torch.tensor(data.rating)
-    adam = torch.optim.Adam(variables, lr=0.01)
+    users, items, ratings = (torch.tensor(column, device=device) for column in (data.user, data.item, data.rating))
+    adam = torch.optim.Adam(variables, lr=0.01, fused=True)
 
     def step() -> None:
-        dots = torch.einsum("ij,ji->i", item_factors.index_select(0, items), user_factors.index_select(0, users).T)
+        item_rows, user_rows = item_factors.index_select(0, items), user_factors.index_select(0, users)
+        dots = torch.einsum("ij,ji->i", item_rows, user_rows.T) if einsum else (item_rows * user_rows).sum(1)
         errors = item_bias.index_select(0, items) + user_bias.index_select(0, users) + dots + offset - ratings
         adam.zero_grad()
         (errors.abs().sum() + 0.1 * sum(table.square().sum() for table in variables[1:])).backward()
         adam.step()
 
+    return step
+
+
+def pytorch_step(folder: Path, steps: int) -> Timed:
+    step = pytorch_stepper(Ratings(folder), "cpu", einsum=True)
     return statistics.median(timed(step) for _ in range(steps)), dict
 
 
