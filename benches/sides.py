@@ -44,7 +44,7 @@ def fitting(model: str, data: Path, settings: str = "", *more: str) -> Side:
     def attempt(_: int) -> Result:
         outcome = fit("train", model, data, *options(settings), *more)
         record = outcome.document()
-        return Result(record["refit_seconds"] or record["fit_seconds"], outcome.gigabytes, record["test"])
+        return Result(record.get("refit_seconds") or record["fit_seconds"], outcome.gigabytes, record["test"])
 
     return attempt
 
