@@ -77,13 +77,7 @@ impl Screen {
 
 #[inline(always)]
 fn whole_product(bytes: &[i8], person: &[i16]) -> i32 {
-    let mut sums = [0; CHUNK / 2];
-    for (bytes, person) in bytes.as_chunks::<CHUNK>().0.iter().zip(person.as_chunks::<CHUNK>().0) {
-        // In pairs, which processors multiply and add in one instruction.
-        let product = |at: usize| i32::from(bytes[at]) * i32::from(person[at]);
-        sums = std::array::from_fn(|pair| sums[pair] + product(2 * pair) + product(2 * pair + 1));
-    }
-    sums.iter().sum()
+    bytes.iter().zip(person).map(|(&byte, &own)| i32::from(byte) * i32::from(own)).sum()
 }
 
 #[cfg(test)]
