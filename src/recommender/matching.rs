@@ -94,10 +94,10 @@ impl Recommender {
 
     /// Whether an entry's title is that of the item with its id, if both titles are known.
     fn agrees(&self, entry: &Entry, finder: &Finder) -> Option<bool> {
-        let item = self.items.ids.index(&entry.id)?;
-        if entry.title.is_empty() || self.items.details(item).title.is_empty() {
+        if entry.title.is_empty() {
             return None;
         }
+        let item = self.items.ids.index(&entry.id).filter(|&item| !self.items.details(item).title.is_empty())?;
         let titled = finder.by_title(&entry.title, entry.year);
         Some(titled.contains(&item) || (titled.is_empty() && finder.is_spelling_of(item, &entry.title, entry.year)))
     }
