@@ -2,15 +2,15 @@
 
 use super::{device::device_name, driver, fault::Fault};
 use anyhow::Result;
-use sysinfo::System;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use tch::Device;
 
 /// Bytes that this process can still take: the least of free memory, its container's limit and `ulimit -v`.
 pub fn available() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    let machine = Some(system.available_memory()).filter(|&bytes| bytes > 0);
+    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything())).ok();
+    let limits = system.as_ref().and_then(System::cgroup_limits);
+    let container = limits.map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let machine = system.as_ref().map(System::available_memory).filter(|&bytes| bytes > 0);
     [machine, container, address_space_left()].into_iter().flatten().min().unwrap_or(u64::MAX)
 }
 
