@@ -174,8 +174,7 @@ fn any_numbers_are_drawn_inside_the_frame_or_refused() {
         let reaches = vec![number(), number()];
         let marks = [Mark::Line, Mark::Bars(number()), Mark::Whiskers(reaches.clone()), Mark::Spread(reaches)];
         let mut chart = chart_of(marks[case % 4].clone(), Vec::from_iter((0..case % 5).map(|_| (number(), number()))));
-        let limits =
-            Limits { low: Some(number()).filter(|_| case % 7 < 3), high: Some(number()).filter(|_| case % 7 < 2) };
+        let limits = Limits { low: (case % 7 < 3).then_some(number()), high: (case % 7 < 2).then_some(number()) };
         *if case % 3 == 0 { &mut chart.x_limits } else { &mut chart.y_limits } = limits;
         chart.log_x = random.random_bool(0.3);
         chart.log_y = random.random_bool(0.3);

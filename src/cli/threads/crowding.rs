@@ -49,7 +49,7 @@ pub fn watch(threads: usize) {
 fn adapt(cores: &[usize], threads: usize) -> Option<()> {
     let mut earlier = Reading::take(cores)?;
     let mut manner = Manner::Spinning;
-    for window in 1.. {
+    for window in 1..=usize::MAX {
         thread::sleep(WINDOW);
         let Some(reading) = Reading::take(cores) else { continue };
         let mut next = manner.next(reading.since(&earlier, cores.len()), threads);

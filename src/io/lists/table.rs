@@ -167,7 +167,7 @@ pub fn read(table: &Table, options: &ReadOptions, lookup: &dyn Lookup) -> Result
             && (id.parse::<u64>().is_err()
                 || roles.id.is_some_and(|at| !outline.mostly(at, |id| id.parse::<u64>().is_ok())));
         let year = values::year(year);
-        let amount = Some(value).filter(|_| roles.signal.weighs());
+        let amount = roles.signal.weighs().then_some(value);
         let id = plain_id(id).into();
         let entry = Entry { id, title: title.into(), is_typed, year, is_no_film, rating, status, amount, day: None };
         entries.push((if user.is_empty() { ANONYMOUS } else { user }.to_owned(), entry));
