@@ -35,8 +35,10 @@ impl Emphasis {
     /// Time and order count only where the split asks what comes later.
     pub fn defaults(size: &Size) -> Self {
         let is_period = size.ahead == Ahead::Period;
+        let usual_weighting = if size.has_weights { 1.0 } else { 0.0 };
         Self {
-            weighting: if size.has_weights || is_period { 1.0 } else { 0.0 },
+            // Bulk orders and old habits would drown the latest events.
+            weighting: if is_period { 0.25 } else { usual_weighting },
             half_life: if is_period { tidy(size.days / 6.0) } else { 0.0 },
             memory: if size.ahead == Ahead::NextEvent { 2.0 } else { 0.0 },
         }

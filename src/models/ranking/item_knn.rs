@@ -92,6 +92,8 @@ impl Recipe for ItemKnn {
         let neighbours = (size.items as f64 / size.clicks_per_item()).clamp(70.0, 400.0) as usize;
         // A few clicks say little, so the popular items stay a good guess.
         let evidence = |clicks: f64| (clicks / 6.0).ln().max(0.0);
+        // The next period's clicks go to what is popular now, which a search among past clicks cannot see.
+        let is_period = size.ahead == Ahead::Period;
         let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
         Self {
             weighting,
@@ -100,10 +102,10 @@ impl Recipe for ItemKnn {
             neighbours: neighbours.min(most_weights(size) / size.items.max(1)),
             shrinkage: 2.0,
             user_damping: 0.65,
-            discount: tidy((0.17 * evidence(size.typical_clicks())).min(0.45)),
+            discount: if is_period { 0.0 } else { tidy((0.17 * evidence(size.typical_clicks())).min(0.45)) },
             normalization: tidy((0.35 * evidence(size.clicks_per_user())).min(0.6)),
             per_candidate: true,
-            search: size.items > MOST_UNSEARCHED,
+            search: size.items > MOST_UNSEARCHED && !is_period,
             paper: false,
         }
     }

@@ -110,13 +110,15 @@ impl Recipe for Ease {
     fn defaults(size: &Size) -> Self {
         // The more clicks an item has, the more of its ties are more than chance.
         let block = ((64.0 * size.clicks_per_item()) as usize).next_multiple_of(256).clamp(1024, 4096);
+        // Fine ties between items do not last into the next period.
+        let caution = if size.ahead == Ahead::Period { 4.0 } else { 1.0 };
         let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
         Self {
             weighting,
             half_life,
             memory,
             backward: if memory > 0.0 { BACKWARD } else { 0.0 },
-            regularization: tidy((2.0 * size.clicks_per_user()).max(50.0)),
+            regularization: tidy(caution * (2.0 * size.clicks_per_user()).max(50.0)),
             dropout: 0.5,
             user_damping: 0.4,
             discount: 0.05,
