@@ -35,12 +35,6 @@ impl Tally {
         Self { totals: vec![0.0; columns], touched: Vec::new(), every_column: Vec::new(), taken: Vec::new() }
     }
 
-    /// Changes the width of a tally that has been drained.
-    pub fn resize(&mut self, columns: usize) {
-        self.totals.resize(columns, 0.0);
-        self.every_column.truncate(columns);
-    }
-
     fn is_crowded(&self) -> bool {
         2 * self.touched.len() > self.totals.len()
     }
@@ -109,9 +103,8 @@ mod tests {
 
     #[test]
     fn each_total_comes_once_whether_few_or_most_columns_are_touched() {
-        let mut tally = Tally::new(0);
-        for columns in [12, 10, 1000] {
-            tally.resize(columns);
+        for columns in [10, 1000] {
+            let mut tally = Tally::new(columns);
             for _ in 0..2 {
                 tally.add(&[0, 1, 2, 3, 4, 5, 6, 7, 9], |at| at as f32);
                 tally.add(&[9, 2, 1], |_| -1.0);

@@ -8,9 +8,6 @@ use crate::{
 use rayon::prelude::*;
 use std::sync::LazyLock;
 
-/// Kept between calls, since making one costs more than a list does.
-static TALLIES: LazyLock<Pool<Tally>> = LazyLock::new(Pool::default);
-
 /// The `length` highest scores above 0, where `scores[n]` is that of `items[n]`. Ties fall to the lower item.
 pub fn top_positive(items: &[u32], scores: &[f32], length: usize, admit: impl Fn(usize) -> bool) -> List {
     let mut best = Best { bar: f32::MIN_POSITIVE, ..Best::new(length.min(scores.len())) };
@@ -25,7 +22,6 @@ pub fn top_lists(model: &dyn SparseScores, people: &[Person], standing: &[Standi
     let is_eligible = |item: usize| standing.get(item) == Some(&Standing::Eligible);
     let eligible = LazyLock::new(|| Vec::from_iter((0..standing.len() as u32).filter(|&at| is_eligible(at as usize))));
     let list = |tally: &mut Tally, person: &Person| {
-        tally.resize(model.items());
         model.add_scores(within(person.query, model.items()).query(), tally);
         let seen = person.barred();
         seen.clone().for_each(|item| tally.forget(item));
@@ -40,7 +36,8 @@ pub fn top_lists(model: &dyn SparseScores, people: &[Person], standing: &[Standi
             list
         })
     };
-    people.par_iter().map(|person| TALLIES.lend(|| Tally::new(0), |tally| list(tally, person))).collect()
+    let tallies = Pool::default();
+    people.par_iter().map(|person| tallies.lend(|| Tally::new(model.items()), |tally| list(tally, person))).collect()
 }
 
 #[cfg(test)]
