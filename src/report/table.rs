@@ -4,7 +4,7 @@ use super::markup::Markup;
 use crate::io::values::shielded;
 use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
-use serde_json::Value;
+use serde::{Serialize, Serializer};
 use std::{fmt::Write as _, io::Write};
 
 /// A table for people is laid out this many rows at a time, so that long output still streams.
@@ -104,17 +104,18 @@ impl Cell<'_> {
             Self::Empty => Ok(()),
         }
     }
+}
 
-    fn json(&self) -> Value {
+impl Serialize for Cell<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Text(text) => text.as_ref().into(),
-            Self::Count(count) => (*count).into(),
+            Self::Text(text) => text.serialize(out),
+            Self::Count(count) => count.serialize(out),
             Self::Number(value) | Self::Figure { value, .. } | Self::Chance(value) | Self::Seconds(value) => {
-                (*value).into()
+                value.serialize(out)
             }
-            // Widening would print 0.1 as 0.10000000149.
-            Self::Score(score) => score.to_string().parse::<f64>().ok().into(),
-            Self::Empty => Value::Null,
+            Self::Score(score) => score.serialize(out),
+            Self::Empty => out.serialize_none(),
         }
     }
 }
@@ -200,7 +201,8 @@ impl<Out: Write> RowWriter<Out> {
             }
             Sink::Markup(out, markup) => write!(out, "{}", markup.row(cells))?,
             Sink::Json(out) => {
-                write!(out, "{}\n  {}", if self.rows > 1 { "," } else { "" }, json_object(&self.columns, cells))?;
+                write!(out, "{}\n  ", if self.rows > 1 { "," } else { "" })?;
+                serde_json::to_writer(out, &JsonRow(&self.columns, cells)).map_err(std::io::Error::from)?;
             }
         }
         Ok(())
@@ -220,9 +222,13 @@ impl<Out: Write> RowWriter<Out> {
     }
 }
 
-/// A row as JSON has it. Cells beyond the columns are left out.
-pub fn json_object(columns: &[impl AsRef<str>], cells: &[Cell]) -> Value {
-    columns.iter().map(AsRef::as_ref).zip(cells.iter().map(Cell::json)).collect()
+/// Columns and a row's cells, as a JSON object. Cells beyond the columns are left out.
+pub struct JsonRow<'a, Name>(pub &'a [Name], pub &'a [Cell<'a>]);
+
+impl<Name: Serialize> Serialize for JsonRow<'_, Name> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.0.iter().zip(self.1))
+    }
 }
 
 fn write_page(out: &mut impl Write, columns: &[String], rows: Vec<Vec<comfy_table::Cell>>) -> std::io::Result<()> {

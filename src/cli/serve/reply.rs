@@ -6,11 +6,13 @@ use hyper::{
     body::Bytes,
     header::{self, HeaderName, HeaderValue},
 };
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 use tchrec::Fault;
 
 pub type Reply = Response<Full<Bytes>>;
 
+const USUAL_BYTES: usize = 1000;
 const JSON: &str = "application/json";
 const SAFEGUARDS: [(HeaderName, HeaderValue); 4] = [
     (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
@@ -26,8 +28,9 @@ pub fn of_type(content_type: &'static str, body: impl Into<Bytes>) -> Reply {
     reply
 }
 
-pub fn json(document: &Value) -> Reply {
-    let mut body = serde_json::to_vec(document).expect("a value is JSON");
+pub fn json(document: &impl Serialize) -> Reply {
+    let mut body = Vec::with_capacity(USUAL_BYTES);
+    serde_json::to_writer(&mut body, document).expect("every key is text");
     body.push(b'\n');
     of_type(JSON, body)
 }

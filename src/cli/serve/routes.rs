@@ -10,12 +10,12 @@ use super::{
 use crate::cli::{predict, recommend, similar};
 use anyhow::{Context, Result};
 use hyper::{Method, StatusCode, http::request::Parts};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeMap};
 use tchrec::{
     Observer, Recommender, Request,
-    report::{Cell, json_object},
+    report::{Cell, JsonRow},
 };
 
 /// The page's files: path, type and content.
@@ -64,17 +64,16 @@ impl Service {
         }
         let loaded = self.current.get();
         let recommender = &*loaded.recommender;
-        let document = match (method, path) {
+        Ok(match (method, path) {
             ("GET", "/recommend") => list(recommender, &from_query::<asks::ForUser>(head)?.into())?,
             ("POST", "/recommend") => list(recommender, &from_body(head, body)?)?,
             ("GET", "/similar") => neighbours(recommender, &from_query(head)?)?,
             ("GET", "/search") => search(recommender, &from_query(head)?)?,
             ("POST", "/predict") => predictions(recommender, &from_body(head, body)?)?,
-            ("GET", "/health") => health(&loaded),
-            ("GET", DESCRIPTION) => openapi::description(),
+            ("GET", "/health") => reply::json(&health(&loaded)),
+            ("GET", DESCRIPTION) => reply::json(&openapi::description()),
             _ => return Err(no_route(method, path)),
-        };
-        Ok(reply::json(&document))
+        })
     }
 }
 
@@ -101,25 +100,36 @@ fn health(Loaded { recommender, generation }: &Loaded) -> Value {
     })
 }
 
-fn list(recommender: &Recommender, ask: &asks::Recommend) -> Result<Value> {
+#[derive(Serialize)]
+struct Listing<'a> {
+    recommendations: Vec<JsonRow<'a, &'a str>>,
+    popular: bool,
+    notes: Vec<String>,
+}
+
+/// Rows under one key, as the matching command prints them.
+fn keyed<'a>(key: &str, rows: impl Iterator<Item = JsonRow<'a, &'a str>>) -> Reply {
+    reply::json(&BTreeMap::from([(key, Vec::from_iter(rows))]))
+}
+
+fn list(recommender: &Recommender, ask: &asks::Recommend) -> Result<Reply> {
     let request = ask.request()?;
     let history = ask.history()?;
     let user = ask.user.as_ref().map(ToString::to_string);
     let notes = Notes::default();
     let answer = recommender.for_visitor(user.as_deref(), &history, &request, &notes)?;
-    let rows = recommend::rows(user.as_deref().unwrap_or(&history.person), answer.list);
-    let rows = Value::from_iter(rows.map(|row| json_object(recommend::columns(request.explain), &row)));
-    let notes = notes.0.into_inner();
-    Ok(Value::from_iter([(recommend::KEY, rows), ("popular", answer.is_popular.into()), ("notes", notes.into())]))
+    let rows = Vec::from_iter(recommend::rows(user.as_deref().unwrap_or(&history.person), answer.list));
+    let recommendations = rows.iter().map(|row| JsonRow(recommend::columns(request.explain), row)).collect();
+    Ok(reply::json(&Listing { recommendations, popular: answer.is_popular, notes: notes.0.into_inner() }))
 }
 
-fn neighbours(recommender: &Recommender, ask: &asks::Similar) -> Result<Value> {
+fn neighbours(recommender: &Recommender, ask: &asks::Similar) -> Result<Reply> {
     let list = recommender.similar(&ask.item, &Request::top(ask.n.checked()?), &Notes::default())?;
-    let rows = recommend::rows(&ask.item, list).map(|row| json_object(&similar::COLUMNS[1..], &row[1..]));
-    Ok(json!({similar::KEY: Value::from_iter(rows)}))
+    let rows = Vec::from_iter(recommend::rows(&ask.item, list));
+    Ok(keyed(similar::KEY, rows.iter().map(|row| JsonRow(&similar::COLUMNS[1..], &row[1..]))))
 }
 
-fn search(recommender: &Recommender, ask: &asks::Search) -> Result<Value> {
+fn search(recommender: &Recommender, ask: &asks::Search) -> Result<Reply> {
     let count = ask.n.checked()?;
     let found = if ask.q.trim().is_empty() { recommender.best_known(count) } else { recommender.search(&ask.q, count) };
     let items = recommender.items();
@@ -127,14 +137,15 @@ fn search(recommender: &Recommender, ask: &asks::Search) -> Result<Value> {
         let details = items.details(item);
         json!({"item": items.ids().name(item), "title": details.title, "genres": details.genres})
     };
-    Ok(json!({"items": Value::from_iter(found.into_iter().map(row))}))
+    Ok(reply::json(&json!({"items": Value::from_iter(found.into_iter().map(row))})))
 }
 
-fn predictions(recommender: &Recommender, ask: &asks::Predict) -> Result<Value> {
+fn predictions(recommender: &Recommender, ask: &asks::Predict) -> Result<Reply> {
     let pairs = ask.pairs()?;
     let predictions = recommender.predict_at(&pairs, &ask.days()?)?;
-    let rows = pairs.iter().zip(predictions).map(|((user, item), prediction)| {
-        json_object(&predict::COLUMNS, &[user.as_str().into(), item.as_str().into(), Cell::Score(prediction.mean)])
-    });
-    Ok(json!({predict::KEY: Value::from_iter(rows)}))
+    let rows =
+        Vec::from_iter(pairs.iter().zip(predictions).map(|((user, item), prediction)| {
+            [user.as_str().into(), item.as_str().into(), Cell::Score(prediction.mean)]
+        }));
+    Ok(keyed(predict::KEY, rows.iter().map(|row| JsonRow(&predict::COLUMNS, row))))
 }
