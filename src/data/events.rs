@@ -38,6 +38,9 @@ impl<'a> Events<'a> {
     }
 }
 
+/// Fewer events are gathered before another thread would wake.
+const WORTH_SHARING: usize = 1 << 13;
+
 /// Twice the typical amount weighs 1.6, and a thousand times it weighs 10.
 fn damped(times_typical: f32) -> f32 {
     times_typical.ln_1p() / std::f32::consts::LN_2
@@ -66,7 +69,9 @@ impl Timelines {
             column: Option<&[T]>,
             read: impl Fn(T) -> U + Sync,
         ) -> Vec<U> {
-            column.map_or_else(Vec::new, |column| order.par_iter().map(|&row| read(column[row as usize])).collect())
+            column.map_or_else(Vec::new, |column| {
+                order.par_iter().with_min_len(WORTH_SHARING).map(|&row| read(column[row as usize])).collect()
+            })
         }
         let units = log.units();
         Self {

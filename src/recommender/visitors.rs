@@ -36,7 +36,8 @@ impl Recommender {
             observer.note(&format!("there is no user `{id}` in this run"));
         }
         let histories = std::slice::from_ref(history);
-        let has_items = self.matches(histories).iter().any(|found| found.outcome == "found");
+        let mut matches = history.entries.iter().zip(self.candidates(history, &self.finder()));
+        let has_items = matches.any(|(entry, items)| entry.status.is_seen() && items.len() == 1);
         if !has_items && !history.entries.is_empty() {
             observer.note(&format!("none of the {} listed item(s) is one item of this run", history.entries.len()));
         }
