@@ -73,7 +73,7 @@ pub fn piece(device: Device, usual: usize) -> usize {
 /// Asks for a vector's capacity in huge pages. A large one then costs far fewer page faults and TLB misses.
 pub fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
-    if let bytes @ 8_000_000.. = values.capacity() * size_of::<T>() {
+    if let bytes @ 5_000_000.. = values.capacity() * size_of::<T>() {
         const PAGE: usize = 1 << 21;
         let skipped = values.as_ptr().addr().next_multiple_of(PAGE) - values.as_ptr().addr();
         let start = values.as_ptr().wrapping_byte_add(skipped).cast_mut().cast();
@@ -81,4 +81,17 @@ pub fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
         unsafe { libc::madvise(start, (bytes - skipped) / PAGE * PAGE, libc::MADV_HUGEPAGE) };
     }
     values
+}
+
+/// Asks for some values in cache, without waiting for them.
+#[inline]
+pub fn fetch_ahead<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in values.iter().step_by(64 / size_of::<T>()) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it changes no content.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(line).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
 }

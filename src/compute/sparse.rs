@@ -199,6 +199,13 @@ impl Sparse {
         std::hint::black_box(rows.iter().map(touch).fold(0, |bits, more| bits | more));
     }
 
+    /// Starts to bring a whole row into cache, while another is in use.
+    #[inline]
+    pub(crate) fn fetch_ahead(&self, row: usize) {
+        super::memory::fetch_ahead(self.indices(row));
+        super::memory::fetch_ahead(self.values(row));
+    }
+
     /// Both together.
     #[inline(always)]
     pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f32)> + Clone + '_ {

@@ -2,7 +2,7 @@
 
 use super::{memory, product::multiply, raw, sparse::Sparse};
 use faer::MatMut;
-use tch::{Device, Kind, Tensor};
+use tch::{Device, Kind, Tensor, kind::Element};
 
 pub fn shape(matrix: &Tensor) -> [usize; 2] {
     let (rows, columns) = matrix.size2().expect("the tensor is a matrix");
@@ -68,6 +68,14 @@ pub fn to_vec(tensor: &Tensor) -> Vec<f32> {
     let mut values = vec![0.0; tensor.numel()];
     copy_into(tensor, &mut values);
     values
+}
+
+/// A copy of a tensor that may be large and will be read at random.
+pub(crate) fn to_huge_vec<T: Element + Copy>(tensor: &Tensor) -> anyhow::Result<Vec<T>> {
+    let count = tensor.numel();
+    let mut values = super::memory::in_huge_pages(vec![T::ZERO; count]);
+    tensor.f_to_kind(T::KIND)?.f_copy_data(&mut values, count)?;
+    Ok(values)
 }
 
 /// `left × right` outside autograd. A [`Scratch`](super::scratch::Scratch) keeps the result's memory between steps.

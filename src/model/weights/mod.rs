@@ -134,11 +134,11 @@ impl Weights {
     pub fn sparse(&self, name: &str) -> Result<Sparse> {
         let part = |part: &str| self.get(&format!("{name}.{part}"));
         let starts = Vec::<i64>::try_from(part("starts")?)?.into_iter().map(|start| start as usize).collect();
-        let indices = Vec::<i32>::try_from(part("indices")?)?.into_iter().map(|index| index as u32).collect();
+        let indices = tensor::to_huge_vec::<i32>(part("indices")?)?.into_iter().map(i32::cast_unsigned).collect();
         Sparse::from_parts(
             starts,
             indices,
-            tensor::to_vec(part("values")?),
+            tensor::to_huge_vec(part("values")?)?,
             part("columns")?.f_int64_value(&[0])? as usize,
         )
     }
