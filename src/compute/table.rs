@@ -4,7 +4,7 @@ use super::{
     product::multiply,
     random::{Random, gaussian},
     raw,
-    simd::{Lane, WIDTH, add_rows, vectorised},
+    simd::{Lane, WIDTH, add_rows, dot, vectorised},
     sparse::Sparse,
     tensor,
 };
@@ -105,6 +105,11 @@ impl Table {
     #[inline(always)]
     pub fn values(&self, row: usize) -> &[f32] {
         &self.row(row).as_flattened()[..self.columns]
+    }
+
+    /// A row's Euclidean length.
+    pub(crate) fn length(&self, row: usize) -> f32 {
+        vectorised!(simd => dot(simd, self.row(row), self.row(row))).sqrt()
     }
 
     /// A row to write to.

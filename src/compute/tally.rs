@@ -25,6 +25,7 @@ pub struct Tally {
     totals: Vec<f32>,
     /// The columns added to, with repeats, until there are so many that reading every column is quicker.
     touched: Vec<u32>,
+    most_touched: usize,
     every_column: Vec<u32>,
     taken: Vec<f32>,
 }
@@ -32,11 +33,22 @@ pub struct Tally {
 impl Tally {
     /// All zeros.
     pub fn new(columns: usize) -> Self {
-        Self { totals: vec![0.0; columns], touched: Vec::new(), every_column: Vec::new(), taken: Vec::new() }
+        Self {
+            totals: vec![0.0; columns],
+            touched: Vec::new(),
+            most_touched: columns / 2,
+            every_column: Vec::new(),
+            taken: Vec::new(),
+        }
+    }
+
+    /// The same for a reader that only compares the totals with a bar, and so reads every column much sooner.
+    pub fn for_scanning(columns: usize) -> Self {
+        Self { most_touched: columns / 16, ..Self::new(columns) }
     }
 
     fn is_crowded(&self) -> bool {
-        2 * self.touched.len() > self.totals.len()
+        self.touched.len() > self.most_touched
     }
 
     /// Adds `weight(n)` to the column `indices[n]`. The columns of one call must be distinct.
@@ -60,6 +72,17 @@ impl Tally {
     pub fn add_scaled_row(&mut self, matrix: &Sparse, row: usize, scale: f32) {
         let values = matrix.values(row);
         self.add(matrix.indices(row), |at| scale * values[at]);
+    }
+
+    /// Multiplies each column's total by its factor.
+    pub fn multiply(&mut self, factors: &[f32]) {
+        if self.is_crowded() {
+            return self.totals.iter_mut().zip(factors).for_each(|(total, factor)| *total *= factor);
+        }
+        // A column may have been touched twice, so every total is read before any is written.
+        self.taken.clear();
+        self.taken.extend(self.touched.iter().map(|&column| self.totals[column as usize] * factors[column as usize]));
+        self.touched.iter().zip(&self.taken).for_each(|(&column, &total)| self.totals[column as usize] = total);
     }
 
     /// Writes every column's total, and starts again from zeros.
@@ -109,10 +132,11 @@ mod tests {
                 tally.add(&[0, 1, 2, 3, 4, 5, 6, 7, 9], |at| at as f32);
                 tally.add(&[9, 2, 1], |_| -1.0);
                 tally.forget(5);
+                tally.multiply(&Vec::from_iter((0..columns).map(|column| if column == 9 { 2.0 } else { 1.0 })));
                 let mut totals =
                     tally.drain(|columns, totals| Vec::from_iter(columns.iter().copied().zip(totals.to_vec())));
                 totals.retain(|&(_, total)| total != 0.0);
-                assert_eq!(totals, [(2, 1.0), (3, 3.0), (4, 4.0), (6, 6.0), (7, 7.0), (9, 7.0)]);
+                assert_eq!(totals, [(2, 1.0), (3, 3.0), (4, 4.0), (6, 6.0), (7, 7.0), (9, 14.0)]);
             }
         }
     }

@@ -106,7 +106,7 @@ fn rank_for(model: &dyn Model, lists: &Lists, length: usize, crowd: &mut Option<
     memory::require(5.0 * (users.len() * length) as f64, &format!("a top {length} for everyone"), "lower the cut-off")?;
     let people: Vec<_> =
         users.iter().map(|&user| Person::of(histories, user as usize, Some(user), lists.repeats)).collect();
-    let lister = Lister { model, task: Task::Ranking, support, screen: None };
+    let lister = Lister { model, task: Task::Ranking, support, kept: None };
     let items = model.items().max(support.len());
     let standing = |item| if lists.ranks(item, items) { Standing::Eligible } else { Standing::Barred };
     let standing = Vec::from_iter((0..items).map(standing));

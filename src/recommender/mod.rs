@@ -35,7 +35,7 @@ use crate::{
         split::Split,
         training::Task,
     },
-    eval::rank::{Lister, Screen},
+    eval::rank::{Kept, Lister},
     model::{
         settings::Settings,
         weights::{SharedWeights, Weights},
@@ -58,7 +58,7 @@ pub struct Recommender {
     users: Ids,
     items: Catalogue,
     titles: TitleIndex,
-    screen: Cached<Screen>,
+    kept: Kept,
     /// The training rows of each item that has any.
     support: Vec<u32>,
     histories: Option<Histories>,
@@ -126,7 +126,7 @@ impl Recommender {
             users: split.users(),
             items: split.items(),
             titles: TitleIndex::default(),
-            screen: Cached::default(),
+            kept: Kept::default(),
             support,
             histories,
             last_day: Cached::default(),
@@ -169,7 +169,7 @@ impl Recommender {
     }
 
     fn lister(&self) -> Lister<'_> {
-        Lister { model: &*self.model, task: self.task(), support: &self.support, screen: Some(&self.screen) }
+        Lister { model: &*self.model, task: self.task(), support: &self.support, kept: Some(&self.kept) }
     }
 
     fn finder(&self) -> Finder<'_> {

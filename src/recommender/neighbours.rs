@@ -41,7 +41,7 @@ impl Recommender {
         let liker = |item| Person { query: Query::new(None, std::slice::from_ref(item), &[1.0]), also_seen: &[] };
         let people = Vec::from_iter(items.iter().map(liker));
         let lists = |model: &dyn Model| {
-            Lister { model, task: Task::Ranking, support: &self.support, screen: None }.lists(&people, standing, count)
+            Lister { model, task: Task::Ranking, support: &self.support, kept: None }.lists(&people, standing, count)
         };
         match model.likeness() {
             Likeness::Cosines(vectors) => lists(&Cosines::of(vectors)),
@@ -57,9 +57,8 @@ struct Cosines(Table);
 impl Cosines {
     fn of(mut vectors: Table) -> Self {
         for item in 0..vectors.rows() {
-            let vector = vectors.values_mut(item);
-            let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
-            vector.iter_mut().for_each(|value| *value /= length);
+            let length = vectors.length(item).max(f32::MIN_POSITIVE);
+            vectors.values_mut(item).iter_mut().for_each(|value| *value /= length);
         }
         Self(vectors)
     }

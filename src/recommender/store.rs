@@ -181,7 +181,7 @@ impl Registry {
             users,
             items,
             titles: TitleIndex::default(),
-            screen: Default::default(),
+            kept: Default::default(),
             support,
             histories,
             last_day: Default::default(),

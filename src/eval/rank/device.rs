@@ -154,7 +154,7 @@ mod tests {
             let length = random.random_range(0..50);
             assert_eq!(
                 Crowd::new(&model, &people).top_lists(&model, &people, &standing, length).unwrap(),
-                top_lists(&model, &people, &standing, length).unwrap(),
+                top_lists(&model, &Default::default(), &people, &standing, length).unwrap(),
                 "seed {seed}"
             );
         }

@@ -1,8 +1,8 @@
 //! The one way to a person's list. Evaluation and `recommend` both take it, so a figure describes what people get.
 
-use super::{Crowd, List, Person, Screen, Standing, complete, top_lists, top_unseen, with_known};
+use super::{Crowd, List, Person, Standing, complete, screen::Screen, top_lists, top_unseen, with_known};
 use crate::{
-    compute::{cached::Cached, table::Table},
+    compute::{cached::Cached, pool::Pool, table::Table, tally::Tally},
     data::training::Task,
     model::Model,
 };
@@ -12,13 +12,20 @@ use rayon::prelude::*;
 /// Fewer numbers than this in the items' vectors are soon read whole.
 const WORTH_SCREENING: usize = 1 << 17;
 
+/// What is too costly to make for a single list.
+#[derive(Default)]
+pub struct Kept {
+    screen: Cached<Screen>,
+    tallies: Pool<Tally>,
+}
+
 pub struct Lister<'a> {
     pub model: &'a dyn Model,
     pub task: Task,
     /// The training rows of each item that has any.
     pub support: &'a [u32],
-    /// Kept by whoever asks this model about one person at a time.
-    pub screen: Option<&'a Cached<Screen>>,
+    /// By whoever asks this model about one person at a time.
+    pub kept: Option<&'a Kept>,
 }
 
 impl Lister<'_> {
@@ -44,10 +51,10 @@ impl Lister<'_> {
             crowd
                 .get_or_insert_with(|| Crowd::new(self.model, &known))
                 .top_lists(self.model, &known, standing, length)?
-        } else if let ([person], Some(screen)) = (&known[..], self.screen) {
-            self.screened(person, screen, standing, length)?
+        } else if let ([person], Some(kept)) = (&known[..], self.kept) {
+            self.one_list(person, kept, standing, length)?
         } else {
-            top_lists(self.model, &known, standing, length)?
+            top_lists(self.model, &Pool::default(), &known, standing, length)?
         };
         let mut personal = personal.into_iter();
         let most_popular = |person: &Person| self.most_popular(person, standing, length);
@@ -58,10 +65,10 @@ impl Lister<'_> {
             .collect())
     }
 
-    fn screened(
+    fn one_list(
         &self,
         person: &Person,
-        screen: &Cached<Screen>,
+        Kept { screen, tallies }: &Kept,
         standing: &[Standing],
         length: usize,
     ) -> Result<Vec<List>> {
@@ -70,7 +77,7 @@ impl Lister<'_> {
         let products = with_known(model, &[person.query], |queries| model.products(queries))?;
         let is_large = |items: &Table| items.rows() * items.columns() >= WORTH_SCREENING;
         let Some(products) = products.filter(|products| length > 0 && is_large(products.items)) else {
-            return top_lists(model, people, standing, length);
+            return top_lists(model, tallies, people, standing, length);
         };
         let standing = &standing[..standing.len().min(model.items())];
         let length = length.min(model.items());

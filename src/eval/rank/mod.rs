@@ -7,12 +7,11 @@ mod screen;
 mod sparse;
 
 pub use device::{Crowd, top_columns};
-pub use lister::Lister;
-pub use screen::Screen;
+pub use lister::{Kept, Lister};
 pub use sparse::top_positive;
 
 use crate::{
-    compute::simd::*,
+    compute::{pool::Pool, simd::*, tally::Tally},
     data::histories::Histories,
     model::{Model, Query, query::Narrowed},
 };
@@ -43,6 +42,14 @@ impl<'a> Person<'a> {
     fn barred(&self) -> impl Iterator<Item = u32> + Clone + use<'a> {
         let own = if self.query.repeats { &[] } else { self.query.items };
         own.iter().chain(self.also_seen).copied()
+    }
+
+    fn hide_barred(&self, scores: &mut [f32]) {
+        for seen in self.barred() {
+            if let Some(score) = scores.get_mut(seen as usize) {
+                *score = f32::NEG_INFINITY;
+            }
+        }
     }
 }
 
@@ -75,12 +82,18 @@ pub fn score_within(model: &dyn Model, queries: &[Query], scores: &mut [f32]) ->
 }
 
 /// Each person's best `length` unseen items. Items past the end of `standing` are barred.
-fn top_lists(model: &dyn Model, people: &[Person], standing: &[Standing], length: usize) -> Result<Vec<List>> {
+fn top_lists(
+    model: &dyn Model,
+    tallies: &Pool<Tally>,
+    people: &[Person],
+    standing: &[Standing],
+    length: usize,
+) -> Result<Vec<List>> {
     const WORTH_PRUNING: usize = 100;
     let standing = &standing[..standing.len().min(model.items())];
     let length = length.min(model.items());
     if let Some(scores) = model.sparse() {
-        return complete(sparse::top_lists(scores, people, standing, length), model, people, standing, length);
+        return complete(sparse::top_lists(scores, tallies, people, standing, length), model, people, standing, length);
     }
     let queries: Vec<_> = people.iter().map(|person| person.query).collect();
     let products = (people.len() >= WORTH_PRUNING && length > 0)
@@ -126,11 +139,7 @@ fn score_everything(model: &dyn Model, people: &[Person], standing: &[Standing],
 }
 
 fn top_unseen(scores: &mut [f32], person: &Person, standing: &[Standing], length: usize) -> List {
-    for seen in person.barred() {
-        if let Some(score) = scores.get_mut(seen as usize) {
-            *score = f32::NEG_INFINITY;
-        }
-    }
+    person.hide_barred(scores);
     top_by_standing(scores, standing, length)
 }
 
@@ -179,6 +188,20 @@ impl Best {
     /// Offers each score that reaches the bar, as the item that `item_at` gives for its position, if any.
     #[inline(always)]
     fn scan(&mut self, scores: &[f32], item_at: impl Fn(usize) -> Option<usize>) {
+        self.for_each_reaching(
+            scores,
+            #[inline(always)]
+            |best, at| {
+                if let Some(item) = item_at(at) {
+                    best.offer(item, scores[at]);
+                }
+            },
+        );
+    }
+
+    /// Visits the position of each score that reaches the bar, which `visit` may raise.
+    #[inline(always)]
+    fn for_each_reaching(&mut self, scores: &[f32], mut visit: impl FnMut(&mut Self, usize)) {
         const BLOCK: usize = 4 * WIDTH;
         let (blocks, rest) = scores.as_chunks::<BLOCK>();
         vectorised!(simd => for (number, block) in blocks.iter().enumerate() {
@@ -187,16 +210,13 @@ impl Best {
                 reaching |= load(simd, lane).simd_ge(self.bar).to_bitmask() << (at * WIDTH);
             }
             while reaching != 0 {
-                let at = reaching.trailing_zeros() as usize;
+                visit(self, number * BLOCK + reaching.trailing_zeros() as usize);
                 reaching &= reaching - 1;
-                if let Some(item) = item_at(number * BLOCK + at) {
-                    self.offer(item, block[at]);
-                }
             }
         });
         for (at, &score) in (scores.len() - rest.len()..).zip(rest) {
-            if let Some(item) = item_at(at).filter(|_| score >= self.bar) {
-                self.offer(item, score);
+            if score >= self.bar {
+                visit(self, at);
             }
         }
     }

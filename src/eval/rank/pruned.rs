@@ -11,10 +11,6 @@ use rayon::prelude::*;
 const PEOPLE: usize = 192;
 const BLOCK: usize = 256;
 
-fn length(vector: &[f32]) -> f32 {
-    vector.iter().map(|value| value * value).sum::<f32>().sqrt()
-}
-
 /// The eligible items, the most promising first.
 struct Shelf {
     items: Vec<u32>,
@@ -29,7 +25,7 @@ struct Shelf {
 impl Shelf {
     fn new(products: &Products, standing: &[Standing], usual_length: f32) -> Self {
         let bias = |item: u32| products.item_bias.get(item as usize).copied().unwrap_or(0.0);
-        let lengths: Vec<f32> = (0..standing.len()).map(|item| length(products.items.values(item))).collect();
+        let lengths: Vec<f32> = (0..standing.len()).map(|item| products.items.length(item)).collect();
         let promise = |&item: &u32| bias(item) + usual_length * lengths[item as usize];
         let mut items: Vec<u32> =
             (0..standing.len() as u32).filter(|&item| standing[item as usize] == Standing::Eligible).collect();
@@ -57,7 +53,7 @@ impl Shelf {
                 seen[row * blocks + place / BLOCK][place % BLOCK / 64] |= 1 << (place % 64);
             }
         }
-        let lengths: Vec<f32> = (0..people.len()).map(|row| length(products.people.values(first + row))).collect();
+        let lengths: Vec<f32> = (0..people.len()).map(|row| products.people.length(first + row)).collect();
         let mut best: Vec<Best> = people.iter().map(|_| Best::new(count)).collect();
         let mut vectors = Table::zeros(people.len(), self.vectors.columns());
         let mut scores = vec![0.0; people.len() * BLOCK];
@@ -96,8 +92,7 @@ impl Shelf {
 
 /// Each person's best `count` eligible items, or all of them if there are fewer.
 pub fn top_lists(products: &Products, people: &[Person], standing: &[Standing], count: usize) -> Vec<List> {
-    let usual_length =
-        (0..people.len()).map(|row| length(products.people.values(row))).sum::<f32>() / people.len() as f32;
+    let usual_length = (0..people.len()).map(|row| products.people.length(row)).sum::<f32>() / people.len() as f32;
     let shelf = Shelf::new(products, standing, usual_length);
     let lists = |(number, people): (usize, &[Person])| shelf.lists(products, number * PEOPLE, people, count);
     people.par_chunks(PEOPLE).enumerate().flat_map_iter(lists).collect()

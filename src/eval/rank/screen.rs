@@ -1,83 +1,162 @@
 //! One person's top-N from a factor model, which would otherwise wait on memory for every item's vector.
 //!
-//! A copy of the vectors in bytes is a quarter of the size, and bounds each score from above. Only items whose
-//! bound reaches the list are scored exactly, so the list is that of scoring everything.
+//! A copy of the vectors with four bits a number is an eighth of the size, and bounds each score from above. Only items
+//! whose bound reaches the list are scored exactly, so the list is that of scoring everything.
 
-use super::{Best, List, Person, Standing};
+use super::{Best, List, Person, Standing, top};
 use crate::{
-    compute::{
-        simd::{dot, vectorised},
-        table::Table,
-    },
+    compute::{memory::in_huge_pages, simd::*, table::Table},
     model::Products,
 };
+use fearless_simd::{i16x16, i32x8};
 use rayon::prelude::*;
+use std::f32::consts::FRAC_1_SQRT_2;
 
-/// Rows are padded to whole registers of this many bytes.
-const CHUNK: usize = 32;
+/// A code from 0 to 15 stands for `(code - MIDDLE) × step`.
+const MIDDLE: f32 = 7.5;
+/// What the four codes in 16 bits come out multiplied by, when each is freed in one instruction.
+const PLACES: [f32; 4] = [1.0, 16.0, 256.0, 1.0];
+/// The share of an item's largest number that its codes span. Clipping a few numbers leaves finer steps for the rest.
+const SPAN: f32 = 0.8;
 /// Of a product of floats, as a share of the two lengths.
 const ROUNDING: f32 = 1e-3;
 
-/// Item vectors in bytes.
+/// One [`Lane`] of each of a group's items. An item has two neighbouring numbers, with four codes in each.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Word([i16; 2 * WIDTH]);
+
+/// Item vectors in codes, in groups of [`WIDTH`] items.
 pub struct Screen {
-    bytes: Vec<i8>,
-    width: usize,
-    /// For each item, what a step of its bytes is worth, and the most that its score is off for a person of length 1.
-    scales: Vec<[f32; 2]>,
+    words: Vec<Word>,
+    groups: Vec<Group>,
     /// The steps of a person's largest number: as many as cannot overflow a sum.
     person_steps: f32,
 }
 
-fn length(values: impl Iterator<Item = f32>) -> f32 {
-    values.map(|value| value * value).sum::<f32>().sqrt()
+#[derive(Default)]
+struct Group {
+    steps: Lane,
+    /// The most that each item's score is off for a person of length 1.
+    errors: Lane,
 }
 
-fn step_of(values: &[f32], steps: f32) -> f32 {
-    values.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs() / steps))
+fn largest(values: &[f32]) -> f32 {
+    values.iter().fold(1e-30, |most, value| most.max(value.abs()))
+}
+
+/// Turns a vector so that each number holds a little of many. Products stay the same, and no large number is left to
+/// make the steps coarse. This is the Walsh-Hadamard transform, without the pairs that a vector is too short for.
+fn spread(vector: &[Lane]) -> Vec<f32> {
+    let mut values = vector.as_flattened().to_vec();
+    for gap in (0..=values.len().ilog2()).map(|power| 1 << power) {
+        for (front, back) in values.chunks_mut(2 * gap).filter_map(|both| both.split_at_mut_checked(gap)) {
+            for (a, b) in front.iter_mut().zip(back) {
+                (*a, *b) = (FRAC_1_SQRT_2 * (*a + *b), FRAC_1_SQRT_2 * (*a - *b));
+            }
+        }
+    }
+    values
+}
+
+/// Writes the codes of the item at `place` in a group. Returns their step, and the length of what they leave out.
+fn encode(values: &[f32], words: &mut [Word], place: usize) -> [f32; 2] {
+    let step = SPAN * largest(values) / MIDDLE;
+    let mut squares = 0.0;
+    for (word, lane) in words.iter_mut().zip(values.as_chunks::<WIDTH>().0) {
+        for (at, value) in lane.iter().enumerate() {
+            let code = (value / step + MIDDLE + 0.5).clamp(0.0, 2.0 * MIDDLE) as i16;
+            word.0[2 * place + at % 2] |= code << (4 * (at / 2));
+            squares += ((f32::from(code) - MIDDLE) * step - value).powi(2);
+        }
+    }
+    [step, squares.sqrt()]
+}
+
+/// The products of a group's codes with a person's whole numbers.
+#[inline(always)]
+fn whole_products<S: Simd>(simd: S, words: &[Word], person: &[[Word; 4]]) -> f32x8<S> {
+    let mut sums = [i32x8::splat(simd, 0); 4];
+    for (word, own) in words.iter().zip(person) {
+        let word = i16x16::load_array_ref(simd, &word.0);
+        let codes = [word & 0x000f, word & 0x00f0, word & 0x0f00, (word.cast_unsigned() >> 12).cast_signed()];
+        for at in 0..4 {
+            sums[at] += codes[at].pairwise_dot_product(i16x16::load_array_ref(simd, &own[at].0));
+        }
+    }
+    let mut total = f32x8::splat(simd, 0.0);
+    for at in 0..4 {
+        total = sums[at].to_float::<f32x8<S>>().mul_add(PLACES[at].recip(), total);
+    }
+    total
 }
 
 impl Screen {
     pub fn new(items: &Table) -> Self {
-        let width = items.columns().max(1).next_multiple_of(CHUNK);
-        let person_steps = (i32::MAX as usize / 128 / width).min(i16::MAX as usize - 1) as f32;
-        let person_error = 0.5 * (width as f32).sqrt() / person_steps + ROUNDING;
-        let mut bytes = vec![0; items.rows() * width];
-        let shrink = |(item, bytes): (usize, &mut [i8])| {
-            let values = items.values(item);
-            let step = step_of(values, 127.0);
-            bytes.iter_mut().zip(values).for_each(|(byte, value)| *byte = (value / step).round_ties_even() as i8);
-            let error = length(values.iter().zip(&*bytes).map(|(value, &byte)| value - step * f32::from(byte)));
-            [step, error + person_error * (length(values.iter().copied()) + error)]
+        let width = items.width();
+        let person_steps = (i32::MAX as usize / 0x0f00 / (2 * width)).min(i16::MAX as usize - 1) as f32;
+        let person_error = 0.5 * ((WIDTH * width) as f32).sqrt() / person_steps + ROUNDING;
+        let count = items.rows().div_ceil(WIDTH) * width;
+        let mut words = in_huge_pages(Vec::with_capacity(count));
+        words.resize(count, Word::default());
+        let encode_group = |(number, words): (usize, &mut [Word])| {
+            let mut group = Group::default();
+            for (place, item) in (number * WIDTH..items.rows()).take(WIDTH).enumerate() {
+                let [step, error] = encode(&spread(items.row(item)), words, place);
+                group.steps[place] = step;
+                group.errors[place] = error + person_error * (items.length(item) + error);
+            }
+            group
         };
-        let scales = bytes.par_chunks_mut(width).enumerate().map(shrink).collect();
-        Self { bytes, width, scales, person_steps }
+        let groups = words.par_chunks_mut(width).enumerate().map(encode_group).collect();
+        Self { words, groups, person_steps }
+    }
+
+    /// For each item, and some past the last, no less than its product with the first vector of `people`.
+    fn bounds(&self, people: &Table) -> Vec<f32> {
+        let reach = people.length(0);
+        let values = spread(people.row(0));
+        let own_step = largest(&values) / self.person_steps;
+        let whole = Vec::from_iter(values.iter().map(|value| (value / own_step).round() as i16));
+        let middle = MIDDLE * whole.iter().copied().map(i32::from).sum::<i32>() as f32;
+        let for_every_item = Vec::from_iter(whole.chunks(2).map(|pair| Word(std::array::from_fn(|at| pair[at % 2]))));
+        let (person, _) = for_every_item.as_chunks();
+        let mut bounds = vec![Lane::default(); self.groups.len()];
+        let groups = self.words.chunks_exact(person.len()).zip(&self.groups).zip(&mut bounds);
+        vectorised!(simd => for ((words, group), bounds) in groups {
+            let estimates = (whole_products(simd, words, person) - middle) * load(simd, &group.steps) * own_step;
+            load(simd, &group.errors).mul_add(reach, estimates).store_array(bounds);
+        });
+        bounds.into_flattened()
     }
 
     /// The best `count` eligible items of the one person in `products`, or all of them if there are fewer.
     pub fn top_list(&self, products: &Products, person: &Person, standing: &[Standing], count: usize) -> List {
-        let vector = products.people.values(0);
-        let reach = length(vector.iter().copied());
-        let own_step = step_of(vector, self.person_steps);
-        let mut whole = Vec::from_iter(vector.iter().map(|value| (value / own_step).round() as i16));
-        whole.resize(self.width, 0);
-        let base = products.bases.first().copied().unwrap_or(0.0);
-        let barred = foldhash::HashSet::from_iter(person.barred());
+        let Products { people, bases, items, item_bias } = products;
+        let base = bases.first().copied().unwrap_or(0.0);
+        let mut bounds = self.bounds(people);
+        bounds.truncate(standing.len());
+        bounds.iter_mut().zip(*item_bias).for_each(|(bound, bias)| *bound += base + bias);
+        person.hide_barred(&mut bounds);
+        let is_eligible = |item: usize| standing[item] == Standing::Eligible;
+        let score = |item: usize| {
+            let offset = item_bias.get(item).map_or(0.0, |bias| base + bias);
+            vectorised!(simd => dot(simd, people.row(0), items.row(item))) + offset
+        };
+        // The likeliest items come first, since the bar that they set spares most of the others.
         let mut best = Best::new(count);
-        let rows = self.bytes.chunks_exact(self.width).zip(&self.scales).zip(standing).enumerate();
-        vectorised!(simd => for (item, ((bytes, &[step, error]), &standing)) in rows {
-            let offset = products.item_bias.get(item).map_or(0.0, |bias| base + bias);
-            let bound = whole_product(bytes, &whole) as f32 * step * own_step + error * reach;
-            if bound + offset >= best.bar && standing == Standing::Eligible && !barred.contains(&(item as u32)) {
-                best.offer(item, dot(simd, products.people.row(0), products.items.row(item)) + offset);
+        for (item, _) in top(&bounds, 3 * count, is_eligible) {
+            best.offer(item as usize, score(item as usize));
+            bounds[item as usize] = f32::NEG_INFINITY;
+        }
+        best.thin();
+        best.for_each_reaching(&bounds, |best, item| {
+            if is_eligible(item) {
+                best.offer(item, score(item));
             }
         });
         best.into_list()
     }
-}
-
-#[inline(always)]
-fn whole_product(bytes: &[i8], person: &[i16]) -> i32 {
-    bytes.iter().zip(person).map(|(&byte, &own)| i32::from(byte) * i32::from(own)).sum()
 }
 
 #[cfg(test)]
@@ -85,7 +164,6 @@ mod tests {
     use super::*;
     use crate::{
         compute::random::{gaussians, stream},
-        eval::rank::top,
         model::Query,
     };
 
@@ -95,7 +173,7 @@ mod tests {
             let random = &mut stream(seed, 0);
             let columns = 1 + 7 * seed as usize;
             let mut items = Table::gaussian(random, 2000, columns, 1.0);
-            // One large number leaves the others few steps, and so makes the bytes a poor copy.
+            // One large number drowns the others, and so makes the codes a poor copy.
             (0..2000).step_by(2).for_each(|item| items.values_mut(item)[0] = 300.0);
             let mut people = Table::gaussian(random, 1, columns, 1e-3);
             people.values_mut(0)[0] *= (seed % 2) as f32;

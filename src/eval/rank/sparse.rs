@@ -18,7 +18,13 @@ pub fn top_positive(items: &[u32], scores: &[f32], length: usize, admit: impl Fn
 }
 
 /// Each person's best `length` eligible items. A list ends early where only scores below 0 are left.
-pub fn top_lists(model: &dyn SparseScores, people: &[Person], standing: &[Standing], length: usize) -> Vec<List> {
+pub fn top_lists(
+    model: &dyn SparseScores,
+    tallies: &Pool<Tally>,
+    people: &[Person],
+    standing: &[Standing],
+    length: usize,
+) -> Vec<List> {
     let is_eligible = |item: usize| standing.get(item) == Some(&Standing::Eligible);
     let eligible = LazyLock::new(|| Vec::from_iter((0..standing.len() as u32).filter(|&at| is_eligible(at as usize))));
     let list = |tally: &mut Tally, person: &Person| {
@@ -36,8 +42,10 @@ pub fn top_lists(model: &dyn SparseScores, people: &[Person], standing: &[Standi
             list
         })
     };
-    let tallies = Pool::default();
-    people.par_iter().map(|person| tallies.lend(|| Tally::new(model.items()), |tally| list(tally, person))).collect()
+    people
+        .par_iter()
+        .map(|person| tallies.lend(|| Tally::for_scanning(model.items()), |tally| list(tally, person)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -91,7 +99,7 @@ mod tests {
             });
             let length = random.random_range(1..ITEMS);
             assert_eq!(
-                rank::top_lists(&model, &people, &standing, length).unwrap(),
+                rank::top_lists(&model, &Pool::default(), &people, &standing, length).unwrap(),
                 rank::score_everything(&model, &people, &standing, length).unwrap(),
                 "seed {seed}"
             );

@@ -66,7 +66,7 @@ impl Probe {
         let users = Vec::from_iter((0..shown.rows()).filter(|&user| !self.hidden.span(user).is_empty()));
         let query = |user: usize| Query::of_user(&self.shown, user);
         let people = Vec::from_iter(users.iter().map(|&user| Person { query: query(user), also_seen: &[] }));
-        let lister = Lister { model, task: Task::Ranking, support: &[], screen: None };
+        let lister = Lister { model, task: Task::Ranking, support: &[], kept: None };
         let lists = lister.lists(&people, &vec![Standing::Eligible; model.items()], LIST)?;
         let ndcg = |(&user, list): (&usize, &Vec<(u32, f32)>)| {
             let wanted = self.hidden.indices(user);
