@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, PoisonError, RwLock},
     time::{Duration, SystemTime},
 };
-use tchrec::{Recommender, system::catch_panics};
+use tchrec::{History, Recommender, system::catch_panics};
 
 const LOOKS_APART: Duration = Duration::from_millis(200);
 
@@ -27,6 +27,18 @@ fn stamp(run: &Path) -> Stamp {
     stamp
 }
 
+/// A model makes some tables for its first list. Otherwise every early request would make them, and wait.
+fn load_warm(run: &Path, common: &Common) -> Result<Recommender> {
+    let recommender = common.load(run)?;
+    let mut history = History::default();
+    for item in recommender.best_known(1) {
+        history.push(recommender.items().ids().name(item), "", None);
+    }
+    // A run that takes no new history can still serve its users.
+    let _ = recommender.for_history(&history, 1);
+    Ok(recommender)
+}
+
 #[derive(Clone)]
 pub struct Loaded {
     pub recommender: Arc<Recommender>,
@@ -42,7 +54,8 @@ impl Current {
     /// Loads a run, and starts a thread that loads it again whenever its files change.
     pub fn follow(run: PathBuf, common: Common) -> Result<Self> {
         let first = stamp(&run);
-        let current = Self(Arc::new(RwLock::new(Loaded { recommender: common.load(&run)?.into(), generation: 1 })));
+        let current =
+            Self(Arc::new(RwLock::new(Loaded { recommender: load_warm(&run, &common)?.into(), generation: 1 })));
         let watched = current.clone();
         std::thread::Builder::new().name("reload".into()).spawn(move || watched.watch(&run, &common, first))?;
         Ok(current)
@@ -61,7 +74,7 @@ impl Current {
             if latest == tried || latest != earlier {
                 continue;
             }
-            let loaded = catch_panics(|| common.load(run));
+            let loaded = catch_panics(|| load_warm(run, common));
             // The folder may have been swapped between the reading of its two files.
             if stamp(run) != latest {
                 continue;
