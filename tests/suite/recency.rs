@@ -37,18 +37,23 @@ fn a_purchase_outweighs_a_view() {
 }
 
 #[test]
-fn a_half_life_forgets_old_fashions_and_is_searched_only_in_time() {
+fn old_fashions_are_forgotten_and_the_pace_is_searched_only_in_time() {
     let sandbox = Sandbox::new();
     shop(&sandbox);
     for model in ["popular", "ease", "item-knn", "ials"] {
-        let line = format!("train {model} orders.csv --cut 2023-04-24");
-        let [with, without] = ["", "--set half_life=0"].map(|setting| figure(&sandbox, &format!("{line} {setting}")));
-        assert!(with > 1.2 * without, "{model}: {with} against {without}");
+        let with = |settings: &str| figure(&sandbox, &format!("train {model} orders.csv --cut 2023-04-24 {settings}"));
+        let no_trend = if model == "popular" { "" } else { "--set trend=0" };
+        let blind = with(&format!("--set half_life=0 {no_trend}"));
+        for heedful in [with(""), with(&format!("--set half_life=15 {no_trend}"))] {
+            assert!(heedful > 1.2 * blind, "{model}: {heedful} against {blind}");
+        }
     }
     for (split, is_searched) in [("time", true), ("users", false)] {
         sandbox.ok(&format!("tune item-knn orders.csv --split {split} --budget 1s --out {split}"));
-        assert_eq!(sandbox.read(&format!("{split}/trials.csv")).contains("half_life"), is_searched);
+        let trials = sandbox.read(&format!("{split}/trials.csv"));
+        assert_eq!(["half_life", "trend"].map(|setting| trials.contains(setting)), [is_searched; 2]);
     }
+    sandbox.fails("train ials demo --set trend=1", &["trend needs times"]);
     sandbox.fails("train ease demo --set half_life=30", &["half_life needs times"]);
 }
 
@@ -72,7 +77,7 @@ fn a_stack_learns_trends_repeats_and_order_that_its_members_lack() {
     let sandbox = Sandbox::new();
     shop(&sandbox);
     walks(&sandbox);
-    let blind = "--set half_life=0 --set memory=0 --set weighting=0";
+    let blind = "--set half_life=0 --set trend=0 --set memory=0 --set weighting=0";
     for data in ["orders.csv --cut 2023-04-24", "orders.csv --cut 2023-04-24 --repeats", "walks.csv --split last"] {
         let alone = figure(&sandbox, &format!("train ease {data} {blind}"));
         let stacked = figure(

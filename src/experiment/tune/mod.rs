@@ -33,7 +33,7 @@ use std::{
 /// The deviation of the first steps, as a share of the logarithm of each setting's range.
 const FIRST_REACH: f64 = 0.15;
 /// Settings that one step can move.
-const MOST_DIMENSIONS: usize = 8;
+const MOST_DIMENSIONS: usize = 16;
 /// More trials than this on one model would only fit the validation part's noise.
 const MOST_TRIALS: usize = 150;
 /// If this many trials fail before one ends, the cause is not a setting.

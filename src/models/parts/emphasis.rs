@@ -6,9 +6,12 @@
 //! ```
 //!
 //! One typical event that has just happened has the strength 1. A model learns from strengths in place of clicks, and
-//! finds a query's in [`Query::ratings`].
+//! finds a query's in [`Query::ratings`]. Its scores are then multiplied by [`trend`]'s lifts.
 
-use super::prelude::*;
+use super::{
+    prelude::*,
+    trend::{self, Lifts},
+};
 use crate::{
     compute::tally::Tally,
     data::rows::Rows,
@@ -22,13 +25,15 @@ const PART: &str = "emphasis";
 pub const WEIGHTING: Dimension = ("weighting", 0.1, 3.0);
 pub const HALF_LIFE: Dimension = ("half_life", 0.5, 5000.0);
 pub const MEMORY: Dimension = ("memory", 0.3, 50.0);
+pub const TREND: Dimension = ("trend", 0.2, 2.0);
 
-/// Three settings that several models have. At 0, each does nothing.
+/// Four settings that several models have. At 0, each does nothing.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Emphasis {
     pub weighting: f64,
     pub half_life: f64,
     pub memory: f64,
+    pub trend: f64,
 }
 
 impl Emphasis {
@@ -36,17 +41,22 @@ impl Emphasis {
     pub fn defaults(size: &Size) -> Self {
         let is_period = size.ahead == Ahead::Period;
         let usual_weighting = if size.has_weights { 1.0 } else { 0.0 };
+        // People buy again what they always have, whatever the fashion.
+        let usual_trend = if size.repeats { 0.5 } else { 1.4 };
         Self {
             // Bulk orders and old habits would drown the latest events.
             weighting: if is_period { 0.25 } else { usual_weighting },
-            half_life: if is_period { tidy(size.days / 6.0) } else { 0.0 },
+            half_life: if is_period { tidy(size.days / 2.5) } else { 0.0 },
             memory: if size.ahead == Ahead::NextEvent { 2.0 } else { 0.0 },
+            trend: if is_period { usual_trend } else { 0.0 },
         }
     }
 
     pub fn check_data(&self, data: &Training) -> Result<()> {
         let has_times = data.rows.times().is_some();
-        ensure!(self.half_life == 0.0 || has_times, "half_life needs times: name their column with --time-column");
+        for (name, value) in [("half_life", self.half_life), ("trend", self.trend)] {
+            ensure!(value == 0.0 || has_times, "{name} needs times: name their column with --time-column");
+        }
         Ok(())
     }
 
@@ -72,10 +82,10 @@ impl Emphasis {
         totals.iter().zip(&freshest).map(strength).collect()
     }
 
-    /// The training rows with strengths for ratings, unless those would all be 1, and what [`Emphasis::wrap`] needs.
-    pub fn apply(&self, data: &Training) -> (Option<Training>, Weights) {
-        if *self == Self::default() {
-            return (None, Weights::default());
+    /// The training rows with strengths for ratings, unless those would all be 1, and the scale that they were given.
+    pub fn apply(&self, data: &Training) -> (Option<Training>, f64) {
+        if (Self { trend: 0.0, ..*self }) == Self::default() {
+            return (None, 1.0);
         }
         let now = last_day(data);
         let queries = Vec::from_iter((0..data.users).map(|user| Query::of_user(data, user)));
@@ -84,7 +94,7 @@ impl Emphasis {
         let scale = strengths.len() as f64 / strengths.iter().copied().map(f64::from).sum::<f64>();
         strengths.iter_mut().for_each(|strength| *strength *= scale as f32);
         let rows = Rows::of_matrix(data.by_user()).with_ratings(strengths);
-        (Some(data.with_other_rows(rows)), self.weights(data, scale))
+        (Some(data.with_other_rows(rows)), scale)
     }
 
     /// What [`Emphasis::wrap`] needs to multiply strengths by `scale`.
@@ -92,8 +102,11 @@ impl Emphasis {
         if *self == Self::default() {
             return Weights::default();
         }
-        let now = last_day(data);
-        Weights::default().with_part(PART, &Weights::default().with_day("now", now).with_number("scale", scale))
+        let mut own = Weights::default().with_day("now", last_day(data)).with_number("scale", scale);
+        if self.trend > 0.0 {
+            own = own.with("lifts", Tensor::from_slice(&trend::lifts_of(data, self.half_life, self.trend)));
+        }
+        Weights::default().with_part(PART, &own)
     }
 
     /// The model, shown strengths if its weights were learned from them.
@@ -102,7 +115,8 @@ impl Emphasis {
         if !own.has("now") {
             return Ok(model);
         }
-        Ok(Box::new(Emphatic { model, emphasis: self, now: own.day("now")?, scale: own.number("scale")? }))
+        let lifts = (self.trend > 0.0).then(|| Lifts::new(own.values("lifts")?, &*model)).transpose()?;
+        Ok(Box::new(Emphatic { model, lifts, emphasis: self, now: own.day("now")?, scale: own.number("scale")? }))
     }
 }
 
@@ -116,6 +130,7 @@ struct Emphatic {
     /// The day of the last training event.
     now: f64,
     scale: f32,
+    lifts: Option<Lifts>,
 }
 
 impl Emphatic {
@@ -134,6 +149,7 @@ impl SparseScores for Emphatic {
         if let Some(model) = self.model.sparse() {
             model.add_scores(Query { ratings: &self.strengths(query), ..query }, tally);
         }
+        self.lifts.iter().for_each(|lifts| tally.multiply(&lifts.values));
     }
 }
 
@@ -143,11 +159,15 @@ impl Model for Emphatic {
     }
 
     fn score(&self, queries: &[Query], scores: &mut [f32]) -> Result<()> {
-        self.with_strengths(queries, |queries| self.model.score(queries, scores))
+        self.with_strengths(queries, |queries| self.model.score(queries, scores))?;
+        self.lifts.iter().for_each(|lifts| lifts.raise_rows(scores));
+        Ok(())
     }
 
     fn products(&self, queries: &[Query]) -> Result<Option<Products<'_>>> {
-        self.with_strengths(queries, |queries| self.model.products(queries))
+        let products = self.with_strengths(queries, |queries| self.model.products(queries))?;
+        let Some(lifts) = &self.lifts else { return Ok(products) };
+        Ok(products.and_then(|products| lifts.raise_products(products)))
     }
 
     fn sparse(&self) -> Option<&dyn SparseScores> {
@@ -163,11 +183,12 @@ impl Model for Emphatic {
     }
 
     fn score_tensor(&self, batch: &QueryBatch) -> Result<Tensor> {
-        self.with_strengths(batch.queries, |queries| {
+        let scores = self.with_strengths(batch.queries, |queries| {
             let strengths = Vec::from_iter(queries.iter().flat_map(|query| query.ratings).copied());
             let clicks = batch.clicks.with_values(Tensor::from_slice(&strengths).to(batch.clicks.device()));
             self.model.score_tensor(&QueryBatch { queries, clicks, users: batch.users.shallow_clone() })
-        })
+        })?;
+        Ok(self.lifts.iter().fold(scores, |scores, lifts| lifts.raise_tensor(scores)))
     }
 
     fn item_vectors(&self) -> Option<Table> {
@@ -187,7 +208,13 @@ impl Model for Emphatic {
     }
 
     fn contributions(&self, query: Query, targets: &[u32]) -> Result<Option<Vec<Vec<f32>>>> {
-        self.model.contributions(Query { ratings: &self.strengths(query), ..query }, targets)
+        let mut found = self.model.contributions(Query { ratings: &self.strengths(query), ..query }, targets)?;
+        if let Some((found, lifts)) = found.as_mut().zip(self.lifts.as_ref()) {
+            for (shares, &target) in found.iter_mut().zip(targets) {
+                shares.iter_mut().for_each(|share| *share *= lifts.values[target as usize]);
+            }
+        }
+        Ok(found)
     }
 }
 
@@ -199,8 +226,9 @@ mod tests {
     fn strengths_are_as_worked_by_hand() {
         let events = Events { items: &[5, 8, 5], days: &[0.0, 10.0, 20.0], weights: &[8.0, 7.0, 1.0] };
         let query = Query { events, ..Query::new(None, &[8, 5], &[1.0; 2]) };
-        let strengths =
-            |weighting, half_life, memory, now| Emphasis { weighting, half_life, memory }.strengths(query, now);
+        let strengths = |weighting, half_life, memory, now| {
+            Emphasis { weighting, half_life, memory, trend: 0.0 }.strengths(query, now)
+        };
         assert_eq!(strengths(0.0, 0.0, 0.0, 0.0), [1.0, 1.0]);
         assert_eq!(strengths(1.0, 0.0, 0.0, 0.0), [3.0, 10_f32.log2()]);
         assert_eq!(strengths(0.0, 0.0, 0.5, 0.0), [0.25, 1.0]);

@@ -50,6 +50,10 @@ pub struct ItemKnn {
     #[serde(default)]
     #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
     pub half_life: f64,
+    /// The power to which a score follows the latest change in its item's popularity. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub trend: f64,
     /// The later events after which one weighs half; 0 ignores order. It is set for --split last.
     #[serde(default)]
     #[schemars(range(min = 0.0, max = 1000.0), extend("off_at_zero" = true))]
@@ -83,6 +87,7 @@ impl Recipe for ItemKnn {
         ("user_damping", 0.2, 1.2),
         ("shrinkage", 0.5, 100.0),
         emphasis::HALF_LIFE,
+        emphasis::TREND,
         emphasis::WEIGHTING,
         emphasis::MEMORY,
     ];
@@ -94,10 +99,11 @@ impl Recipe for ItemKnn {
         let evidence = |clicks: f64| (clicks / 6.0).ln().max(0.0);
         // The next period's clicks go to what is popular now, which a search among past clicks cannot see.
         let is_period = size.ahead == Ahead::Period;
-        let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
+        let Emphasis { weighting, half_life, memory, trend } = Emphasis::defaults(size);
         Self {
             weighting,
             half_life,
+            trend,
             memory,
             neighbours: neighbours.min(most_weights(size) / size.items.max(1)),
             shrinkage: 2.0,
@@ -147,7 +153,7 @@ impl Recipe for ItemKnn {
 
 impl ItemKnn {
     fn emphasis(&self) -> Emphasis {
-        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory }
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory, trend: self.trend }
     }
 
     /// The paper's model with as many neighbours.
@@ -160,6 +166,7 @@ impl ItemKnn {
             per_candidate: false,
             weighting: 0.0,
             half_life: 0.0,
+            trend: 0.0,
             memory: 0.0,
             search: false,
             ..self

@@ -20,7 +20,7 @@ pub struct Popular {
 
 impl Popular {
     fn emphasis(&self) -> Emphasis {
-        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: 0.0 }
+        Emphasis { weighting: self.weighting, half_life: self.half_life, ..Emphasis::default() }
     }
 }
 
@@ -33,7 +33,7 @@ impl Recipe for Popular {
     fn defaults(size: &Size) -> Self {
         let Emphasis { weighting, half_life, .. } = Emphasis::defaults(size);
         // One number for each item needs fewer events than a pattern between items does.
-        Self { weighting, half_life: tidy(half_life / 5.0) }
+        Self { weighting, half_life: tidy(half_life / 12.0) }
     }
 
     fn check_data(&self, data: &Training) -> Result<()> {

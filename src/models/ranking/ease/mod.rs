@@ -65,6 +65,10 @@ pub struct Ease {
     #[serde(default)]
     #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
     pub half_life: f64,
+    /// The power to which a score follows the latest change in its item's popularity. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub trend: f64,
     /// Above 0, it learns the next item from a history in which a weight halves over this many events. It is set for --split last.
     #[serde(default)]
     #[schemars(range(min = 0.0, max = 1000.0), extend("off_at_zero" = true))]
@@ -102,6 +106,7 @@ impl Recipe for Ease {
         ("discount", 0.01, 0.4),
         ("user_damping", 0.1, 1.0),
         emphasis::HALF_LIFE,
+        emphasis::TREND,
         emphasis::WEIGHTING,
         emphasis::MEMORY,
         ("backward", 0.03, 1.0),
@@ -112,10 +117,11 @@ impl Recipe for Ease {
         let block = ((64.0 * size.clicks_per_item()) as usize).next_multiple_of(256).clamp(1024, 4096);
         // Fine ties between items do not last into the next period.
         let caution = if size.ahead == Ahead::Period { 4.0 } else { 1.0 };
-        let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
+        let Emphasis { weighting, half_life, memory, trend } = Emphasis::defaults(size);
         Self {
             weighting,
             half_life,
+            trend,
             memory,
             backward: if memory > 0.0 { BACKWARD } else { 0.0 },
             regularization: tidy(caution * (2.0 * size.clicks_per_user()).max(50.0)),
@@ -193,7 +199,7 @@ impl Recipe for Ease {
 
 impl Ease {
     fn emphasis(&self) -> Emphasis {
-        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory }
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory, trend: self.trend }
     }
 
     /// The paper's model with the same ridge.
@@ -204,6 +210,7 @@ impl Ease {
             discount: 0.0,
             weighting: 0.0,
             half_life: 0.0,
+            trend: 0.0,
             memory: 0.0,
             backward: 0.0,
             max_weights: EVERY_WEIGHT,

@@ -56,6 +56,10 @@ pub struct Ials {
     #[serde(default)]
     #[schemars(range(min = 0.0), extend("off_at_zero" = true))]
     pub half_life: f64,
+    /// The power to which a score follows the latest change in its item's popularity. It is set for a split by time.
+    #[serde(default)]
+    #[schemars(range(min = 0.0, max = 4.0), extend("off_at_zero" = true))]
+    pub trend: f64,
     /// The later events after which one weighs half; 0 ignores order. It is set for --split last.
     #[serde(default)]
     #[schemars(range(min = 0.0, max = 1000.0), extend("off_at_zero" = true))]
@@ -85,6 +89,7 @@ impl Recipe for Ials {
         ("unobserved_weight", 0.001, 2.0),
         ("factors", 16.0, 512.0),
         emphasis::HALF_LIFE,
+        emphasis::TREND,
         emphasis::WEIGHTING,
         emphasis::MEMORY,
     ];
@@ -96,18 +101,21 @@ impl Recipe for Ials {
         let unobserved_weight = (3.8 * (clicks / side).powf(0.75)).min(0.4);
         // The ridge removes every pattern that is weaker than itself, so it follows the clicks that make patterns.
         let ridge = 0.71 * unobserved_weight.powf(0.6) * clicks.powf(0.72);
+        // Fine patterns do not last into the next period, though a person's own habits do.
+        let caution = if size.ahead == Ahead::Period && !size.repeats { 3.0 } else { 1.0 };
         let wanted = ((3.5 * (size.items as f64).sqrt()) as usize).clamp(128, 384);
         let affordable = (MOST_FLOATS / (size.users + size.items)).max(32);
-        let Emphasis { weighting, half_life, memory } = Emphasis::defaults(size);
+        let Emphasis { weighting, half_life, memory, trend } = Emphasis::defaults(size);
         Self {
             weighting,
             half_life,
+            trend: trend.min(1.0),
             // The items' vectors are learned from the same strengths, and need more of each history.
             memory: 3.0 * memory,
             factors: wanted.min(affordable).min(size.items).min(size.users).next_multiple_of(8),
             epochs: 5,
             regularization: tidy(ridge / (unobserved_weight * side + clicks)),
-            unobserved_weight: tidy(unobserved_weight.max(1e-5)),
+            unobserved_weight: tidy((caution * unobserved_weight).max(1e-5)),
             steps: 2,
             patience: 0,
             search: true,
@@ -131,7 +139,8 @@ impl Recipe for Ials {
     }
 
     fn fit(&self, trainer: &mut Trainer) -> Result<Weights> {
-        let (strengths, scaling) = self.emphasis().apply(trainer.data);
+        let (strengths, scale) = self.emphasis().apply(trainer.data);
+        let scaling = self.emphasis().weights(trainer.data, scale);
         let data = strengths.as_ref().unwrap_or(trainer.data);
         let device = trainer.device;
         let is_graph = self.engine.is_graph(device);
@@ -165,7 +174,7 @@ impl Recipe for Ials {
 
 impl Ials {
     fn emphasis(&self) -> Emphasis {
-        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory }
+        Emphasis { weighting: self.weighting, half_life: self.half_life, memory: self.memory, trend: self.trend }
     }
 
     fn projection(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
