@@ -38,11 +38,15 @@ pub fn solve(problem: &Problem, ties: &mut Option<Sparse>, deadline: Deadline) -
     let groups = groups::grow(ties, &by_clicks, group_size);
     let solver = Solver::new(problem);
     let rooms = Pool::default();
-    let solve = |group: &Vec<u32>| {
+    let stride = items.div_ceil(problem.most_offered);
+    let solve = |(number, group): (usize, &Vec<u32>)| {
         deadline.check()?;
+        if number % stride != 0 {
+            return Ok(Sparse::from_rows(items, group.iter().map(|_| [])));
+        }
         rooms.lend(|| Room::new(shared), |room| solver.solve(group, room))
     };
-    let solved: Vec<Sparse> = groups.par_iter().with_max_len(1).map(solve).collect::<Result<_>>()?;
+    let solved: Vec<Sparse> = groups.par_iter().enumerate().with_max_len(1).map(solve).collect::<Result<_>>()?;
     let mut places = vec![(0, 0); items];
     for (number, group) in groups.iter().enumerate() {
         group.iter().enumerate().for_each(|(row, &item)| places[item as usize] = (number, row));
@@ -97,9 +101,13 @@ impl Block {
 struct Solver<'a> {
     problem: &'a Problem<'a>,
     diagonal: Vec<f32>,
+    /// The inverse root of each item's diagonal, which turns products into correlations.
+    scales: Vec<f32>,
     /// The root of each item's clicks. Few weights are kept, so those from and to such items come first.
     importance: Vec<f32>,
-    /// How many weights an item is given for each unit of that.
+    /// That over the diagonal, so that a share's size takes one read from memory.
+    importance_of_shares: Vec<f32>,
+    /// How many weights an item is given for each unit of importance.
     allowance: f64,
     /// For each user, the sum of their items' inverse diagonals.
     crowding: Vec<f32>,
@@ -112,7 +120,15 @@ impl<'a> Solver<'a> {
         let importance = powers_of_lengths(by_item, 0.5);
         let allowance = problem.settings.max_weights as f64 / importance.iter().copied().map(f64::from).sum::<f64>();
         let crowding = |user| by_user.entries(user).map(|(item, value)| value * value / diagonal[item as usize]).sum();
-        Self { problem, importance, allowance, crowding: (0..by_user.rows()).map(crowding).collect(), diagonal }
+        Self {
+            problem,
+            allowance,
+            crowding: (0..by_user.rows()).map(crowding).collect(),
+            scales: diagonal.iter().map(|own| own.sqrt().recip()).collect(),
+            importance_of_shares: importance.iter().zip(&diagonal).map(|(importance, own)| importance / own).collect(),
+            importance,
+            diagonal,
+        }
     }
 
     /// For each item of the group, a row of the weights that lead to it.
@@ -135,7 +151,7 @@ impl<'a> Solver<'a> {
 
     /// The other items with the greatest sum of correlations with the group's, to fill a block.
     fn surroundings(&self, group: &[u32], tally: &mut Tally) -> Vec<u32> {
-        let scale = |item: u32| self.diagonal[item as usize].sqrt().recip();
+        let scale = |item: u32| self.scales[item as usize];
         group.iter().for_each(|&item| self.problem.shared.add_row(item as usize, scale(item), tally));
         group.iter().for_each(|&item| tally.forget(item));
         let strongest = tally.drain(|items, ties| {
@@ -196,13 +212,19 @@ impl<'a> Solver<'a> {
         let target = block.items[place] as usize;
         let count = (self.allowance * f64::from(self.importance[target])).ceil() as usize;
         outside.drain(|others, shares| {
-            shares.iter_mut().zip(others).for_each(|(share, &item)| *share /= self.diagonal[item as usize]);
-            let sources = [&block.items, others].concat();
-            let weights = [inside, shares].concat();
-            let size = |(weight, &item): (&f32, &u32)| weight.abs() * self.importance[item as usize];
-            let sizes = Vec::from_iter(weights.iter().zip(&sources).map(size));
-            let entry = |at: usize| (sources[at], weights[at] * self.problem.discounts[target]);
-            rank::top(&sizes, count, |at| sizes[at] > 0.0).into_iter().map(|(at, _)| entry(at as usize)).collect()
+            let mut sizes = Vec::with_capacity(inside.len() + shares.len());
+            sizes.extend(sizes_of(&block.items, inside, &self.importance));
+            sizes.extend(sizes_of(others, shares, &self.importance_of_shares));
+            let weight = |at: usize| match at.checked_sub(inside.len()) {
+                None => (block.items[at], inside[at]),
+                Some(at) => (others[at], shares[at] / self.diagonal[others[at] as usize]),
+            };
+            let largest = rank::top(&sizes, count, |at| sizes[at] > 0.0).into_iter().map(|(at, _)| weight(at as usize));
+            largest.map(|(source, weight)| (source, weight * self.problem.discounts[target])).collect()
         })
     }
+}
+
+fn sizes_of(items: &[u32], weights: &[f32], importance: &[f32]) -> impl Iterator<Item = f32> {
+    items.iter().zip(weights).map(|(&item, weight)| weight.abs() * importance[item as usize])
 }

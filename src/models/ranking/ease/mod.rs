@@ -36,6 +36,8 @@ use problem::Problem;
 
 /// Up to this many items, the default solution is exact.
 const MOST_EXACT: usize = 8000;
+/// A search ranks a sample of a larger catalogue.
+const MOST_SEARCHED: usize = 200_000;
 /// In sparse data, what came after an item says almost as much as what came before it.
 const BACKWARD: f64 = 0.5;
 const EVERY_WEIGHT: usize = 4_000_000_000;
@@ -187,7 +189,7 @@ impl Recipe for Ease {
         let probe = self.search.then(|| Probe::carve(data, trainer.seed)).flatten();
         let mut ties = None;
         let chosen = probe.map_or(Ok(*self), |probe| self.searched(&probe, &mut ties, trainer))?;
-        Ok(weights_of(&chosen.solve(data, &mut ties, trainer)?).with_all(scaling))
+        Ok(weights_of(&Problem::new(&chosen, data).solve(&mut ties, trainer)?).with_all(scaling))
     }
 
     fn build(&self, weights: &Weights, device: Device) -> Result<Box<dyn Model>> {
@@ -239,17 +241,6 @@ impl Ease {
         memory::require_on(device, working + 6.0 * kept, &format!("ease on {items} items"), remedy)
     }
 
-    /// `B`, without its small weights. Blocks keep the `ties` between items for the next solution.
-    fn solve(&self, data: &Training, ties: &mut Option<Sparse>, trainer: &Trainer) -> Result<Sparse> {
-        let problem = Problem::new(self, data);
-        let offers = match self.block {
-            0 if self.is_graph(trainer.device) => graph::solve(&problem, trainer.device, trainer.deadline),
-            0 => exact::solve(&problem, trainer.deadline),
-            _ => blocks::solve(&problem, ties, trainer.deadline),
-        };
-        offers.context("ease could not be solved")
-    }
-
     /// These settings with the ridge and the discount that do best on a probe.
     fn searched(&self, probe: &Probe, ties: &mut Option<Sparse>, trainer: &Trainer) -> Result<Self> {
         // On the CPU, small blocks tell as much in less time.
@@ -259,12 +250,26 @@ impl Ease {
             |step: i32| if step == 0 { self.regularization } else { tidy(self.regularization * 4_f64.powi(step)) };
         let mut solutions = Vec::new();
         let best = climb(0..=2, 0.0, |step| {
-            solutions.push(Self { regularization: ridge_at(step), ..rough }.solve(&probe.shown, ties, trainer)?);
+            let settings = Self { regularization: ridge_at(step), ..rough };
+            let problem = Problem { most_offered: MOST_SEARCHED, ..Problem::new(&settings, &probe.shown) };
+            solutions.push(problem.solve(ties, trainer)?);
             merits_of(&solutions[step as usize], probe, 0.0)
         })?;
         let discount = best_discount(&solutions[best as usize], probe, self.discount)?;
         probe::tell(trainer, "regularization", self.regularization, ridge_at(best));
         probe::tell(trainer, "discount", self.discount, discount);
         Ok(Self { regularization: ridge_at(best), discount, ..*self })
+    }
+}
+
+impl Problem<'_> {
+    /// `B`, without its small weights. Blocks keep the `ties` between items for the next solution.
+    fn solve(&self, ties: &mut Option<Sparse>, trainer: &Trainer) -> Result<Sparse> {
+        let offers = match self.settings.block {
+            0 if self.settings.is_graph(trainer.device) => graph::solve(self, trainer.device, trainer.deadline),
+            0 => exact::solve(self, trainer.deadline),
+            _ => blocks::solve(self, ties, trainer.deadline),
+        };
+        offers.context("ease could not be solved")
     }
 }

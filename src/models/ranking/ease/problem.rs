@@ -11,12 +11,14 @@ pub struct Problem<'a> {
     pub shared: SharedUsers<'a>,
     /// What each column of `B` is multiplied by.
     pub discounts: Vec<f32>,
+    /// Blocks solve about this many columns at most, and leave the others empty.
+    pub most_offered: usize,
 }
 
 impl<'a> Problem<'a> {
     pub fn new(settings: &'a Ease, data: &'a Training) -> Self {
         let discounts = powers_of_lengths(data.by_item(), -settings.discount);
-        Self { settings, shared: SharedUsers::new(data, settings.user_damping), discounts }
+        Self { settings, shared: SharedUsers::new(data, settings.user_damping), discounts, most_offered: usize::MAX }
     }
 
     /// The diagonal of the matrix to invert.

@@ -84,3 +84,16 @@ fn blocks_are_solved_on_the_cpu_and_by_no_graph() {
     assert!(resolve(&data, &[]).unwrap().uses_gpu() && !resolve(&data, &["block=4"]).unwrap().uses_gpu());
     assert!(resolve(&data, &["block=4", "engine=graph"]).is_err());
 }
+
+#[test]
+fn a_sample_of_the_columns_has_the_weights_of_the_whole() {
+    let data = clicks(90, 120);
+    let settings = resolve(&data, &["block=40"]).unwrap();
+    let [whole, sample] = [120, 40].map(|most_offered| {
+        let problem = Problem { most_offered, ..Problem::new(&settings, &data) };
+        problem.solve(&mut None, &Trainer::new(&data, Device::Cpu, 1)).unwrap().transpose()
+    });
+    let solved = Vec::from_iter((0..120).filter(|&item| !sample.span(item).is_empty()));
+    assert_eq!(solved.len(), 40);
+    assert!(solved.iter().all(|&item| sample.entries(item).eq(whole.entries(item))));
+}
