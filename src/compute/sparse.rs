@@ -2,7 +2,10 @@
 
 use super::memory::in_huge_pages;
 use anyhow::{Result, ensure};
-use std::ops::Range;
+use std::{iter::zip, ops::Range};
+
+/// Fewer are placed as soon by one thread.
+const ENTRIES_FOR_A_THREAD: usize = 2_000_000;
 
 /// Entries keep the order in which they were given within each row.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,16 +108,35 @@ impl Sparse {
         Ok(Self { starts, indices, values, columns })
     }
 
-    fn scatter(starts: Vec<usize>, columns: usize, entries: impl Iterator<Item = (u32, u32, f32)>) -> Self {
+    /// The time goes in scattered writes. So several threads each read every entry, and write those of their own rows.
+    fn scatter(
+        starts: Vec<usize>,
+        columns: usize,
+        entries: impl Iterator<Item = (u32, u32, f32)> + Clone + Sync,
+    ) -> Self {
         let count = starts[starts.len() - 1];
-        let mut next = starts.clone();
         let mut indices = in_huge_pages(vec![0; count]);
         let mut values = in_huge_pages(vec![0.0; count]);
-        entries.for_each(|(row, column, value)| {
-            let at = &mut next[row as usize];
-            indices[*at] = column;
-            values[*at] = value;
-            *at += 1;
+        let shares = balanced_ranges(&starts, (count / ENTRIES_FOR_A_THREAD).clamp(1, rayon::current_num_threads()));
+        let fill = |(rows, (indices, values)): (&Range<usize>, (&mut [u32], &mut [f32]))| {
+            let mut next = Vec::from_iter(starts[rows.clone()].iter().map(|start| start - starts[rows.start]));
+            entries.clone().for_each(|(row, column, value)| {
+                if let Some(at) = next.get_mut((row as usize).wrapping_sub(rows.start)) {
+                    indices[*at] = column;
+                    values[*at] = value;
+                    *at += 1;
+                }
+            });
+        };
+        let lengths = || shares.iter().map(|rows| starts[rows.end] - starts[rows.start]);
+        let mut work = shares.iter().zip(zip(pieces(&mut indices, lengths()), pieces(&mut values, lengths())));
+        // Callers may hold a lock, which a waiting rayon thread could ask for again.
+        std::thread::scope(|scope| {
+            let own = work.next();
+            for share in work {
+                scope.spawn(move || fill(share));
+            }
+            own.into_iter().for_each(fill);
         });
         Self { starts, indices, values, columns }
     }
@@ -139,7 +161,7 @@ impl Sparse {
     /// Takes each column from a row of some other matrix, which is `rows` wide. Rows of the result are sorted.
     pub(crate) fn from_columns<'a>(
         rows: usize,
-        columns: impl ExactSizeIterator<Item = (&'a Self, usize)> + Clone,
+        columns: impl ExactSizeIterator<Item = (&'a Self, usize)> + Clone + Sync,
     ) -> Self {
         let width = columns.len();
         let starts = starts_of(columns.clone().flat_map(|(matrix, row)| matrix.indices(row)), rows);
@@ -230,4 +252,19 @@ pub fn balanced_ranges(starts: &[usize], parts: usize) -> Vec<Range<usize>> {
 /// Splits `slice` into consecutive pieces of the given lengths.
 pub fn pieces<T>(mut slice: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.into_iter().map(|length| slice.split_off_mut(..length).expect("the lengths fit the slice")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_share_a_large_transposition_without_changing_it() {
+        let row = |row: u32| (0..1000).map(move |at| (9 * at + row % 9, (row ^ at) as f32));
+        let matrix = Sparse::from_rows(9000, (0..(3 * ENTRIES_FOR_A_THREAD / 1000) as u32).map(row));
+        let with = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let shared = with(3).install(|| matrix.transpose());
+        assert!(shared == with(1).install(|| matrix.transpose()));
+        assert!(with(2).install(|| shared.transpose()) == matrix);
+    }
 }
