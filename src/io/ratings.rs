@@ -6,7 +6,7 @@ use super::{
     names,
     options::{Decimal, Layout, ReadOptions},
     reshape::{self, Matrix},
-    signal::{Punctuation, Signal},
+    signal::{Punctuation, Signal, has_decimal_point},
     table::{Batch, Places, ShortRows, Table, Wanted},
     times::{self, Times},
     values::{self, as_text},
@@ -129,6 +129,8 @@ impl Roles {
         };
         let whole = |column: usize| typed(column, DataType::Int64, |cell| cell.parse::<i64>().is_ok());
         let value = match signal {
+            // As a float, a later `1.200` would pass for 1.2 unseen.
+            Signal::Counts(column) if !outline.cells(column).any(has_decimal_point) => whole(column),
             Signal::Ratings(column) | Signal::Counts(column) if options.decimal != Some(Decimal::Comma) => {
                 typed(column, DataType::Float32, |cell| cell.parse::<f32>().is_ok())
             }

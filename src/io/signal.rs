@@ -44,6 +44,9 @@ pub struct Punctuation {
     /// The first number such as `1,200`, and the first such as `1.200`, with their places.
     doubtful: [Option<String>; 2],
     has_decimal_comma: bool,
+    has_decimal_point: bool,
+    /// Counts that are written to three places would have no number without a mark.
+    has_whole_count: bool,
 }
 
 impl Signal {
@@ -163,6 +166,8 @@ impl Signal {
     ) -> Result<(Vec<f32>, Punctuation)> {
         let mut punctuation = Punctuation::default();
         if let Some(values) = self.plain_values(cells, options) {
+            punctuation.has_decimal_point = cells.dtype().is_float();
+            punctuation.has_whole_count = matches!(self, Self::Counts(_)) && cells.dtype().is_integer();
             return Ok((values, punctuation));
         }
         let cells = as_text(cells)?;
@@ -173,6 +178,7 @@ impl Signal {
             }
             if matches!(self, Self::Ratings(_) | Self::Counts(_)) && options.decimal.is_none() {
                 punctuation.observe(cell, || places.of(row));
+                punctuation.has_whole_count |= matches!(self, Self::Counts(_)) && cell.parse::<i64>().is_ok();
             }
             let value = self.value(cell, outline, options).with_context(|| places.of(row))?;
             known.insert(cell, value);
@@ -217,7 +223,7 @@ fn number(cell: &str, options: &ReadOptions) -> Option<f32> {
 
 /// A number such as `1,234,567`, `1 200` or `1.234,5`. Of two different marks, the last begins the fraction.
 fn grouped_number(cell: &str) -> Option<f32> {
-    let digits = |text: &str| text.replace([',', '.', ' '], "");
+    let digits = |text: &str| text.replace(|mark: char| mark.is_whitespace() || ",.".contains(mark), "");
     let is_marked_once = |&at: &usize| cell.matches(&cell[at..=at]).count() == 1;
     match cell.rfind([',', '.']).filter(is_marked_once) {
         Some(at) => values::number(&format!("{}.{}", digits(&cell[..at]), &cell[at + 1..])),
@@ -274,26 +280,41 @@ fn event(kind: &str, column: usize, outline: &Outline, options: &ReadOptions) ->
     )
 }
 
+/// Whether a number's mark may group thousands, if it has that mark.
+fn may_group(cell: &str, mark: char) -> Option<bool> {
+    let (whole, fraction) = cell.trim_start_matches('-').split_once(mark)?;
+    Some(fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0'))
+}
+
+/// Whether a number is like `4.5`, and unlike `4` or `1.200`.
+pub fn has_decimal_point(cell: &str) -> bool {
+    may_group(cell, '.') == Some(false) && cell.matches('.').count() == 1
+}
+
 impl Punctuation {
     fn observe(&mut self, cell: &str, place: impl Fn() -> String) {
         for (mark, doubtful) in [',', '.'].into_iter().zip(&mut self.doubtful) {
-            let Some((whole, fraction)) = cell.trim_start_matches('-').split_once(mark) else { continue };
-            if fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0') {
+            if may_group(cell, mark) == Some(true) {
                 doubtful.get_or_insert_with(|| format!("`{cell}` on {}", place()));
-            } else {
-                self.has_decimal_comma |= mark == ',';
             }
         }
+        self.has_decimal_comma |= may_group(cell, ',') == Some(false);
+        self.has_decimal_point |= has_decimal_point(cell);
     }
 
     pub fn append(&mut self, later: Self) {
         self.has_decimal_comma |= later.has_decimal_comma;
+        self.has_decimal_point |= later.has_decimal_point;
+        self.has_whole_count |= later.has_whole_count;
         self.doubtful.iter_mut().zip(later.doubtful).for_each(|(first, later)| *first = first.take().or(later));
     }
 
-    /// `1,200` is 1.2 only beside a number such as `4,5`, and there `1.200` is in doubt.
+    /// `1,200` is 1.2 only beside a number such as `4,5`. There `1.200` is in doubt, as it is among whole counts.
     pub fn check(&self) -> Result<()> {
-        let Some(example) = &self.doubtful[usize::from(self.has_decimal_comma)] else { return Ok(()) };
+        let [with_comma, with_point] = self.doubtful.each_ref().map(Option::as_ref);
+        let points_may_group = self.has_decimal_comma || (self.has_whole_count && !self.has_decimal_point);
+        let example = with_comma.filter(|_| !self.has_decimal_comma).or(with_point.filter(|_| points_may_group));
+        let Some(example) = example else { return Ok(()) };
         bail!(
             "the number {example} is ambiguous, since its mark may group thousands or begin decimals: \
              pass --decimal point or --decimal comma"

@@ -91,6 +91,25 @@ fn a_comma_is_decimal_only_on_evidence() {
 }
 
 #[test]
+fn a_point_among_whole_counts_may_group_thousands() {
+    let sandbox = Sandbox::new();
+    let last_two = |usual: &str, cells: [&str; 2], decimal| {
+        // The last rows lie past the sample, and in another block.
+        let counts = std::iter::repeat_n(usual, 40_000).chain(cells);
+        let rows = String::from_iter(counts.enumerate().map(|(item, count)| format!("ann;{item};{count}\n")));
+        let data = sandbox.open_with(format!("user;item;quantity\n{rows}"), |options| options.decimal = decimal);
+        data.map(|data| data.rows().amounts().unwrap()[40_000..].to_vec())
+    };
+    has(&message(last_two("3", ["1.200", "2.500"], None)), &["`1.200` on line 40002", "--decimal"]);
+    assert_eq!(last_two("3", ["1.200", "7"], Some(Decimal::Comma)).unwrap(), [1200.0, 7.0]);
+    assert_eq!(last_two("3", ["1.250", "7"], Some(Decimal::Point)).unwrap(), [1.25, 7.0]);
+    assert_eq!(last_two("3", ["1.250", "0.5"], None).unwrap(), [1.25, 0.5]);
+    assert_eq!(last_two("3.5", ["1.250", "7"], None).unwrap(), [1.25, 7.0]);
+    assert_eq!(last_two("3.000", ["1.250", "7.000"], None).unwrap(), [1.25, 7.0]);
+    assert_eq!(last_two("3", ["1\u{a0}200", "2\u{202f}500"], None).unwrap(), [1200.0, 2500.0]);
+}
+
+#[test]
 fn fractions_of_a_time_and_a_separate_clock_order_the_rows() {
     let sandbox = Sandbox::new();
     let clicks = Dataset::open(case("files/milliseconds.csv")).unwrap();
